@@ -1,0 +1,130 @@
+"""Builds the kernels once per instruction set. The metadata is in pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError, PlatformError
+
+KERNELS = Path("src/cymeans/_kernels")
+
+# Flags beyond the platform's baseline: (GCC and Clang, MSVC).
+INSTRUCTION_SET_FLAGS = {
+    "avx2": (["-mavx2", "-mfma"], ["/arch:AVX2"]),
+    "avx512": (["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"], ["/arch:AVX512"]),
+}
+
+# Fusing a multiply with an add would change the exact distances from one processor to the next.
+UNIX_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+MSVC_FLAGS = ["/O2", "/fp:precise"]
+
+OPENMP_TEST = """
+#include <omp.h>
+int count_threads(void) {
+    int count = 0;
+    #pragma omp parallel reduction(+ : count)
+    count += 1;
+    return count + omp_get_max_threads() + _OPENMP;
+}
+"""
+
+NO_OPENMP = """cymeans needs a C compiler with OpenMP, and could not build a test program with one.
+  Debian, Ubuntu:  apt-get install gcc      (for Clang: apt-get install libomp-dev)
+  Fedora, RHEL:    dnf install gcc          (for Clang: dnf install libomp-devel)
+  macOS:           brew install libomp
+  Windows:         install the Visual Studio C++ Build Tools
+To build for one thread instead, set CYMEANS_SERIAL=1."""
+
+
+def instruction_sets() -> list[str]:
+    platform = sysconfig.get_platform()
+    if platform.endswith("universal2"):  # BuildKernels narrows such a build to this machine
+        platform = os.uname().machine
+    if platform.endswith(("x86_64", "amd64")):
+        return ["avx512", "avx2", "sse2", "scalar"]
+    if platform.endswith(("aarch64", "arm64")):
+        return ["neon", "scalar"]
+    return ["scalar"]
+
+
+def extension(name: str) -> Extension:
+    return Extension(
+        f"cymeans._kernels.{name}",
+        [f"{KERNELS.as_posix()}/{name}.pyx"],
+        include_dirs=[str(KERNELS), np.get_include()],
+        define_macros=[
+            (f"CYMEANS_{name.upper()}", None),
+            ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
+        ],
+        depends=[f"{KERNELS.as_posix()}/simd.h"],
+    )
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self) -> None:
+        msvc = self.compiler.compiler_type == "msvc"
+        compile_flags, link_flags = [], []
+        if os.environ.get("CYMEANS_SERIAL") != "1":
+            compile_flags, link_flags = self.openmp_flags(msvc)
+            self.require_openmp(compile_flags, link_flags)
+        for module in self.extensions:
+            name = module.name.rpartition(".")[2]
+            module.extra_compile_args = [
+                *(MSVC_FLAGS if msvc else UNIX_FLAGS),
+                *INSTRUCTION_SET_FLAGS.get(name, ([], []))[msvc],
+                *compile_flags,
+            ]
+            module.extra_link_args = link_flags
+        self.parallel = self.parallel or os.cpu_count()
+        super().build_extensions()
+
+    @staticmethod
+    def openmp_flags(msvc: bool) -> tuple[list[str], list[str]]:
+        if msvc:
+            return ["/openmp"], []
+        if sys.platform != "darwin":
+            return ["-fopenmp"], ["-fopenmp"]
+        # Apple's Clang ships no OpenMP, and Homebrew keeps its libomp off the search paths.
+        homebrew = "/opt/homebrew" if os.uname().machine == "arm64" else "/usr/local"
+        prefix = f"{os.environ.get('HOMEBREW_PREFIX', homebrew)}/opt/libomp"
+        return ["-Xpreprocessor", "-fopenmp", f"-I{prefix}/include"], [f"-L{prefix}/lib", "-lomp"]
+
+    def require_openmp(self, compile_flags: list[str], link_flags: list[str]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "openmp_test.c")
+            source.write_text(OPENMP_TEST)
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
+                self.compiler.link_shared_object(
+                    objects, "openmp_test.out", folder, extra_postargs=link_flags
+                )
+            except (CompileError, LinkError) as error:
+                raise PlatformError(NO_OPENMP) from error
+
+
+if __name__ == "__main__":
+    if sysconfig.get_platform().endswith("universal2"):
+        os.environ.setdefault("ARCHFLAGS", f"-arch {os.uname().machine}")
+    setup(
+        cmdclass={"build_ext": BuildKernels},
+        ext_modules=cythonize(
+            [extension(name) for name in [*instruction_sets(), "runtime"]],
+            build_dir="build/cython",
+            include_path=["src"],
+            nthreads=os.cpu_count(),
+            compiler_directives={
+                "language_level": 3,
+                "cdivision": True,
+                "auto_pickle": False,
+                "binding": False,
+            },
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Decides what the kernels do: seeding, iteration, empty clusters and restarts."""

@@ -1,0 +1,108 @@
+"""Lloyd's iteration from given centres, and the choice among restarts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._engine.empty_clusters import Refill
+from cymeans._engine.partition import Partition
+from cymeans._engine.randomness import Randomness
+
+# One far outlier inflates the variance until any shift looks small, so a small shift ends a fit
+# only if it also lowered the inertia by at most this many times `tol` of its value.
+_GAIN_PER_TOL = 10
+
+# Two routes to one clustering differ in inertia by rounding alone; the first of them is kept.
+_SAME_INERTIA = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Iteration:
+    """One entry of ``KMeans.history_``: the rows were assigned, then the centres moved.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (n_clusters, n_features)
+        The centres after the move.
+    sizes : ndarray of shape (n_clusters,)
+        The number of rows in each cluster, not counting rows of weight zero.
+    inertia : float
+        The cost of this iteration's labels with the moved centres.
+    shift : float
+        The sum of the squared distances that the centres moved.
+    n_moved : int
+        The number of rows that changed cluster; all of them in the first iteration.
+    """
+
+    centers: np.ndarray
+    sizes: np.ndarray
+    inertia: float
+    shift: float
+    n_moved: int
+
+
+class Settings(NamedTuple):
+    max_iter: int
+    tol: float
+    refill: Refill
+    keep_history: bool
+    verbose: bool
+
+
+class Run(NamedTuple):
+    centers: np.ndarray
+    labels: np.ndarray
+    inertia: float
+    n_iter: int
+    converged: bool
+    n_empty: int
+    history: list[Iteration] | None
+
+    def improves_on(self, other: Run) -> bool:
+        return self.inertia < other.inertia * (1 - _SAME_INERTIA)
+
+
+def run_lloyd(
+    rows: _kernels.active.Rows, centers: np.ndarray, settings: Settings, randomness: Randomness
+) -> Run:
+    """Iterate from `centers`, which are overwritten."""
+    max_iter, tol, refill, keep_history, verbose = settings
+    partition = Partition(rows, len(centers))
+    sums = partition.sums
+    history: list[Iteration] = []
+    small_shift = 0.0
+    for n_iter in range(1, max_iter + 1):
+        n_moved = partition.assign(centers)
+        if n_iter == 1 and tol:
+            small_shift = tol * sums.mean_variance()
+        n_refilled = refill(partition, centers, randomness) if sums.n_empty else 0
+        sums.move_centers(centers)
+        if keep_history:
+            sizes = np.array(sums.sizes())
+            history.append(Iteration(centers.copy(), sizes, sums.inertia, sums.shift, n_moved))
+        if verbose:
+            print(
+                f"Iteration {n_iter}: inertia {sums.inertia:.8g}, "
+                f"shift {sums.shift:.3g}, {n_moved} rows moved",
+                flush=True,
+            )
+        # Unchanged labels leave a shift of exactly zero.
+        converged = (
+            sums.shift <= small_shift
+            and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia
+            and not n_refilled
+        )
+        if converged:
+            break
+    if n_moved or n_refilled:
+        partition.assign(centers)
+    inertia = _kernels.active.inertia(rows, centers, partition.labels)
+    if verbose:
+        ending = "Converged" if converged else "Stopped at max_iter"
+        print(f"{ending} after {n_iter} iterations: inertia {inertia:.8g}", flush=True)
+    kept = history if keep_history else None
+    return Run(centers, partition.labels, inertia, n_iter, converged, sums.n_empty, kept)

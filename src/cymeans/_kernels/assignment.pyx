@@ -1,0 +1,156 @@
+# Nearest-centre labels. Every assigner gives those of nearest_center; they differ only in speed.
+
+cdef enum:
+    BLOCK_ROWS = 2048  # a block's list of due rows stays in the first-level cache
+    TASKS_PER_THREAD = 4
+    # Packing the centres costs about as much as measuring this many rows directly.
+    FEWEST_SCREENED_ROWS = 8
+
+
+cdef class Assigner(Kernel):
+    """Labels rows by measuring every distance; subclasses screen and prune."""
+
+    cdef readonly cnp.ndarray labels
+    cdef int* label_of  # `labels`, padded with zeros to whole vectors
+    cdef Py_ssize_t n_clusters
+    cdef Matrix centers  # during assign
+    cdef Py_ssize_t block_rows
+    cdef double pair_work
+
+    def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
+        self.setup(rows, n_clusters)
+
+    @cython.final
+    cdef int setup(self, Rows rows, Py_ssize_t n_clusters) except -1:
+        self.attach(rows)
+        self.n_clusters = n_clusters
+        self.pair_work = (self.n_features + 8) * EXACT_WORK
+        self.block_rows = BLOCK_ROWS
+        padded = new_vector(round_up(self.n_rows, LANES), cnp.NPY_INT32)
+        self.label_of = <int*>cnp.PyArray_DATA(padded)
+        memset(self.label_of + self.n_rows, 0, (len(padded) - self.n_rows) * sizeof(int))
+        self.labels = padded[:self.n_rows]
+        return 0
+
+    def assign(self, cnp.ndarray centers not None):
+        """Bring `labels` up to date with `centers`, and return them."""
+        self.centers = self.rows.centers_of(centers, self.n_clusters)
+        self.assign_rows()
+        return self.labels
+
+    def relabel(self, cnp.ndarray rows not None, cnp.ndarray clusters not None):
+        """Set labels[rows] = clusters until the next assign."""
+        cdef Py_ssize_t i, count = len(rows)
+        cdef const Py_ssize_t* listed = <Py_ssize_t*>vector_of(rows, cnp.NPY_INTP, count)
+        cdef const int* targets = <int*>vector_of(clusters, cnp.NPY_INT32, count)
+        for i in range(count):
+            if not (0 <= listed[i] < self.n_rows and 0 <= targets[i] < self.n_clusters):
+                raise IndexError(f"no row {listed[i]} or no cluster {targets[i]}")
+            self.label_of[listed[i]] = targets[i]
+            self.forget_bounds(listed[i])
+
+    cdef int assign_rows(self) except -1:
+        cdef double row_work = (self.n_clusters + 8) * self.pair_work
+        cdef int n_threads = self.threads_for(self.n_rows * row_work)
+        cdef Py_ssize_t count = min(<Py_ssize_t>BLOCK_ROWS, <Py_ssize_t>(MAX_TASK_WORK / row_work))
+        if n_threads > 1:
+            count = min(count, ceil_div(self.n_rows, n_threads * TASKS_PER_THREAD))
+        self.block_rows = self.whole_tiles(max(1, count))
+        return self.run(
+            <Task>self.assign_block, ceil_div(self.n_rows, self.block_rows), self.n_rows * row_work
+        )
+
+    @cython.final
+    cdef void assign_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t first = block * self.block_rows
+        self.assign_range(first, min(self.block_rows, self.n_rows - first), thread)
+
+    cdef Py_ssize_t whole_tiles(self, Py_ssize_t count) noexcept nogil:
+        return count
+
+    cdef void assign_range(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
+        cdef Py_ssize_t row
+        for row in range(first, first + count):
+            self.assign_exactly(row, thread)
+
+    cdef void forget_bounds(self, Py_ssize_t row) noexcept nogil:
+        pass
+
+    @cython.final
+    cdef void assign_exactly(self, Py_ssize_t row, int thread) noexcept nogil:
+        # The screen never trusts a row with an unusable value, so each of them arrives here.
+        cdef Row values = self.row(row, thread)
+        if not is_usable(values, self.n_features):
+            self.met_unusable_value = True
+        self.label_of[row] = nearest_center(values, &self.centers)
+
+
+cdef class ScreenedAssigner(Assigner):
+    """Keeps the packed centres, and how far each has moved since the last assign."""
+
+    cdef Screen screen
+    cdef bint keeps_bounds
+    cdef bint has_bounds
+    cdef int* center_in_slot
+    cdef double* last_centers
+    cdef float* drifts  # by centre
+
+    @cython.final
+    cdef int setup_screen(self, bint keep_bounds, Py_ssize_t norm_additions) except -1:
+        cdef Py_ssize_t slot
+        self.keeps_bounds = keep_bounds
+        self.pair_work = self.n_features + 4
+        prepare_screen(&self.screen, self, self.n_clusters, norm_additions)
+        self.center_in_slot = <int*>self.allocate(self.n_clusters, sizeof(int))
+        for slot in range(self.n_clusters):
+            self.center_in_slot[slot] = slot
+        if keep_bounds:
+            self.drifts = <float*>self.allocate(self.n_clusters, sizeof(float))
+            self.last_centers = <double*>self.allocate(
+                self.n_clusters * self.n_features, sizeof(double)
+            )
+        return 0
+
+    cdef int assign_rows(self) except -1:
+        self.run(
+            <Task>self.pack_panel,
+            ceil_div(self.n_clusters, PANEL),
+            <double>self.n_clusters * self.n_features * 8 * EXACT_WORK,
+        )
+        if self.has_bounds:
+            self.summarise_drifts()
+        Assigner.assign_rows(self)
+        self.has_bounds = self.keeps_bounds
+        return 0
+
+    cdef void summarise_drifts(self) noexcept nogil:
+        pass
+
+    @cython.final
+    cdef void pack_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
+        cdef Py_ssize_t slot, center
+        cdef double* last
+        cdef Row values
+        for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
+            center = self.center_in_slot[slot]
+            values = center_at(&self.centers, center)
+            if self.keeps_bounds:
+                last = self.last_centers + center * self.n_features
+                if self.has_bounds:
+                    self.drifts[center] = drift_of(
+                        squared_distance(values, Row(last, False), self.n_features),
+                        self.screen.scale,
+                    )
+                    if self.drifts[center] == 0:
+                        continue
+                widen_row(values, self.n_features, last)
+            pack_center(&self.screen, slot, values)
+
+
+def make_assigner(Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
+    """The fastest assigner for this shape. Keep bounds if it will see more than one set of centres."""
+    if rows.matrix.n_rows < FEWEST_SCREENED_ROWS:
+        return Assigner(rows, n_clusters)
+    if suits_panels(&rows.matrix, n_clusters, keep_bounds):
+        return PanelAssigner(rows, n_clusters, keep_bounds)
+    return LaneAssigner(rows, n_clusters, keep_bounds)

@@ -1,0 +1,90 @@
+# The squared distance that defines "nearest": direct subtraction in float64.
+#
+# Terms are added in the order of NumPy's pairwise sum and never fused, so the result has the bits
+# of ((a - b) ** 2).sum() on every instruction set, and near-ties fall the same way everywhere.
+
+cdef enum:
+    PARTIAL_SUMS = 8
+    PARTIAL_VECS = PARTIAL_SUMS // DLANES
+    PAIRWISE_RUN = 128
+    # A float64 distance costs about this much more than the same one in a tile.
+    EXACT_WORK = 16
+
+
+cdef inline double short_distance(
+    const real* a, const other_real* b, Py_ssize_t n_features
+) noexcept nogil:
+    cdef dvec partial[PARTIAL_VECS]
+    cdef dvec gaps
+    cdef double totals[4]
+    cdef double gap, total = 0
+    cdef Py_ssize_t i, feature = 0
+    if n_features >= PARTIAL_SUMS:
+        for i in range(PARTIAL_VECS):
+            partial[i] = dvec_splat(0)
+        while feature + PARTIAL_SUMS <= n_features:
+            for i in range(PARTIAL_VECS):
+                gaps = dvec_sub(load_wide(a + feature), load_wide(b + feature))
+                partial[i] = dvec_add(partial[i], dvec_mul(gaps, gaps))
+                feature += DLANES
+        for i in range(PARTIAL_VECS):
+            totals[i] = dvec_total(partial[i])
+        total = totals[0]
+        if PARTIAL_VECS > 1:
+            total += totals[1]
+        if PARTIAL_VECS > 2:
+            total += totals[2] + totals[3]
+    for i in range(n_features % PARTIAL_SUMS):
+        gap = <double>a[feature + i] - <double>b[feature + i]
+        total += gap * gap
+    return total
+
+
+cdef double long_distance(
+    const real* a, const other_real* b, Py_ssize_t n_features
+) noexcept nogil:
+    if n_features <= PAIRWISE_RUN:
+        return short_distance(a, b, n_features)
+    cdef Py_ssize_t half = n_features // 2 // PARTIAL_SUMS * PARTIAL_SUMS
+    return long_distance(a, b, half) + long_distance(a + half, b + half, n_features - half)
+
+
+cdef inline double typed_distance(
+    const real* a, const other_real* b, Py_ssize_t n_features
+) noexcept nogil:
+    if n_features <= PAIRWISE_RUN:
+        return short_distance(a, b, n_features)
+    return long_distance(a, b, n_features)
+
+
+cdef inline double squared_distance(Row a, Row b, Py_ssize_t n_features) noexcept nogil:
+    if a.single and b.single:
+        return typed_distance(<const float*>a.values, <const float*>b.values, n_features)
+    if a.single:
+        return typed_distance(<const float*>a.values, <const double*>b.values, n_features)
+    if b.single:
+        return typed_distance(<const float*>b.values, <const double*>a.values, n_features)
+    return typed_distance(<const double*>a.values, <const double*>b.values, n_features)
+
+
+cdef struct Nearest:
+    double distance  # squared
+    int center
+
+
+cdef inline void consider(
+    Nearest* nearest, Row row, const Matrix* centers, int center
+) noexcept nogil:
+    """Make `center` the nearest if it is nearer, or as near with a lower index."""
+    cdef double distance = squared_distance(row, center_at(centers, center), centers.n_features)
+    if distance < nearest.distance or (distance == nearest.distance and center < nearest.center):
+        nearest.distance = distance
+        nearest.center = center
+
+
+cdef int nearest_center(Row row, const Matrix* centers) noexcept nogil:
+    cdef Nearest nearest = Nearest(INFINITY, 0)
+    cdef int center
+    for center in range(centers.n_rows):
+        consider(&nearest, row, centers, center)
+    return nearest.center

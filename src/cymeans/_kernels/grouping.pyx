@@ -1,0 +1,83 @@
+# An order of the centres in which neighbours are near each other, so that one bound on a panel is
+# tight for all of its centres. Any order gives the same labels.
+
+cdef enum:
+    POWER_STEPS = 3  # more steps towards the principal direction prune no better
+
+
+cdef struct Ranked:
+    float position
+    int center
+
+
+cdef int by_position(const void* a, const void* b) noexcept nogil:
+    cdef float first = (<const Ranked*>a).position, second = (<const Ranked*>b).position
+    return (first > second) - (first < second)
+
+
+cdef inline float project(
+    const float* point, const float* mean, const float* direction, Py_ssize_t width
+) noexcept nogil:
+    cdef vec total = vec_splat(0)
+    cdef Py_ssize_t v
+    for v in range(width // LANES):
+        total = vec_muladd(
+            vec_sub(vec_load(point + v * LANES), vec_load(mean + v * LANES)),
+            vec_load(direction + v * LANES),
+            total,
+        )
+    return lane_total(total)
+
+
+cdef void bisect_centers(
+    Ranked* ranked, Py_ssize_t count, const float* points, Py_ssize_t width, float* spare
+) noexcept nogil:
+    """Sort along the principal direction, cut between two panels, and repeat on both parts.
+
+    `points` has `width` floats a centre; `spare` has room for two more.
+    """
+    if count <= PANEL:
+        return
+    cdef float* mean = spare
+    cdef float* direction = spare + width
+    cdef const float* point
+    cdef float largest, pull
+    cdef Py_ssize_t i, feature, step
+    memset(mean, 0, width * sizeof(float))
+    for i in range(count):
+        point = points + ranked[i].center * width
+        ranked[i].position = i == 0
+        for feature in range(width):
+            mean[feature] += point[feature] / count
+    for step in range(POWER_STEPS):
+        largest = 0
+        for i in range(count):
+            largest = max(largest, <float>fabs(ranked[i].position))
+        memset(direction, 0, width * sizeof(float))
+        for i in range(count):
+            point = points + ranked[i].center * width
+            pull = ranked[i].position / largest
+            for feature in range(width):
+                direction[feature] += pull * (point[feature] - mean[feature])
+        for i in range(count):
+            pull = project(points + ranked[i].center * width, mean, direction, width)
+            ranked[i].position = pull if fabs(pull) < INFINITY else 0
+    qsort(ranked, count, sizeof(Ranked), by_position)
+    cdef Py_ssize_t half = round_up(count // 2, PANEL)
+    bisect_centers(ranked, half, points, width, spare)
+    bisect_centers(ranked + half, count - half, points, width, spare)
+
+
+cdef int order_by_nearness(const Screen* screen, const Matrix* centers, int* order) except -1:
+    cdef Py_ssize_t center, count = centers.n_rows, width = round_up(centers.n_features, LANES)
+    cdef cnp.ndarray point_buffer = new_vector((count + 2) * width, cnp.NPY_FLOAT)
+    cdef cnp.ndarray rank_buffer = new_vector(count * sizeof(Ranked), cnp.NPY_UINT8)
+    cdef float* points = <float*>cnp.PyArray_DATA(point_buffer)
+    cdef Ranked* ranked = <Ranked*>cnp.PyArray_DATA(rank_buffer)
+    for center in range(count):
+        screen_row(screen, center_at(centers, center), points + center * width)
+        ranked[center].center = center
+    bisect_centers(ranked, count, points, width, points + count * width)
+    for center in range(count):
+        order[center] = ranked[center].center
+    return 0

@@ -1,0 +1,50 @@
+"""The values that the kernels can compute with, and the errors for the rest."""
+
+from __future__ import annotations
+
+import numpy as np
+
+# Squares within these limits, summed over any array that fits in memory, are normal float64s.
+MAX_MAGNITUDE = 1e140
+MIN_SPREAD = 1e-140
+
+# Cluster numbers travel through float32 lanes.
+MAX_CLUSTERS = 2**24
+
+_MAX_FLOAT32 = float(np.finfo(np.float32).max)
+_VALUES_PER_CHUNK = 2**20
+
+
+def check_values(array: np.ndarray, name: str) -> None:
+    """Raise for the first NaN, infinity or overlarge value of a float matrix."""
+    limit = _MAX_FLOAT32 if array.dtype == np.float32 else MAX_MAGNITUDE
+    step = max(1, _VALUES_PER_CHUNK // array.shape[1])
+    for start in range(0, len(array), step):
+        usable = np.abs(array[start : start + step]) <= limit
+        if usable.all():
+            continue
+        row, column = divmod(int(usable.argmin()), array.shape[1])
+        value = array[start + row, column]
+        place = f"at row {start + row}, column {column}"
+        if np.isfinite(value):
+            raise ValueError(
+                f"{name} contains {value:g} {place}; squared distances overflow for values "
+                f"beyond {MAX_MAGNITUDE:g}. Rescale the data."
+            )
+        kind = "NaN" if np.isnan(value) else "infinity"
+        raise ValueError(f"{name} contains {kind} {place}. Drop or replace such values first.")
+
+
+def check_spread(array: np.ndarray, name: str, cost: float = 0.0) -> None:
+    """Raise if the rows differ, but by so little that their squared distances vanish.
+
+    `cost` is any sum of squared distances among the rows; unless tiny, it saves a pass over them.
+    """
+    if cost > MIN_SPREAD or array.dtype == np.float32:
+        return
+    spread = float(np.ptp(array, axis=0).max())
+    if 0 < spread < MIN_SPREAD:
+        raise ValueError(
+            f"The rows of {name} differ by at most {spread:g}; squared distances underflow for "
+            f"differences below {MIN_SPREAD:g}. Rescale the data."
+        )

@@ -1,0 +1,30 @@
+# The kernels, in dependency order. Each instruction set's entry file includes this list, so that
+# one source is compiled once per set and calls between modules can be inlined.
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt, sqrtf
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
+
+from .simd cimport *
+
+from cymeans._kernels.limits import MAX_MAGNITUDE, check_values
+
+cnp.import_array()
+
+include "rows.pyx"
+include "tasks.pyx"
+include "exact.pyx"
+include "distance.pyx"
+include "screen.pyx"
+include "tiles.pyx"
+include "bounds.pyx"
+include "grouping.pyx"
+include "assignment.pyx"
+include "assignment_lanes.pyx"
+include "assignment_panels.pyx"
+include "update.pyx"
+include "seeding.pyx"

@@ -1,0 +1,54 @@
+"""What the processor and the OpenMP runtime offer. Built for the baseline, so safe to import."""
+
+cdef extern from *:
+    """
+    #if defined(_M_X64) && defined(_MSC_VER)
+    #include <windows.h>
+    /* PF_AVX2_INSTRUCTIONS_AVAILABLE and PF_AVX512F_INSTRUCTIONS_AVAILABLE */
+    #define has_avx2() IsProcessorFeaturePresent(40)
+    #define has_avx512() IsProcessorFeaturePresent(41)
+    #elif defined(__x86_64__)
+    #define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    #define has_avx512() (__builtin_cpu_supports("avx512f") \
+        && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    #else
+    #define has_avx2() 0
+    #define has_avx512() 0
+    #endif
+
+    #ifdef _OPENMP
+    #include <omp.h>
+    #else
+    #define _OPENMP 0
+    #define omp_get_max_threads() 1
+    #endif
+    #if _OPENMP && !defined(_WIN32)
+    #define pause_openmp() omp_pause_resource_all(omp_pause_soft)
+    #else
+    #define pause_openmp() 0
+    #endif
+    """
+    bint has_avx2()
+    bint has_avx512()
+    int _OPENMP
+    int omp_get_max_threads()
+    int pause_openmp()
+
+OPENMP = _OPENMP != 0
+
+
+def supports(str instruction_set):
+    """Whether the processor can run a variant of the kernels that was built for its family."""
+    if instruction_set == "avx512":
+        return has_avx512()
+    return instruction_set != "avx2" or has_avx2()
+
+
+def openmp_threads():
+    """OpenMP's current limit, which OMP_NUM_THREADS and threadpoolctl set."""
+    return omp_get_max_threads()
+
+
+def stop_threads():
+    """End OpenMP's idle threads; the next parallel loop starts new ones."""
+    pause_openmp()

@@ -1,0 +1,338 @@
+# The passes of greedy k-means++: draw rows by their cost, and find what each would gain as a seed.
+#
+# One pass serves all the candidates. The triangle inequality and the screen only rule pairs out;
+# every distance that is kept or summed is exact, in blocks that depend on the shape alone.
+
+cdef enum:
+    SEED_BLOCK_VALUES = 1 << 17
+
+MAX_CANDIDATES = PANEL
+
+
+cdef struct Claim:  # a row that some candidates would take from its seed
+    unsigned short offset  # in its block
+    unsigned short candidates  # one bit each
+
+
+@cython.final
+cdef class Seeder(Kernel):
+    """Tracks each row's squared distance to the nearest seed chosen so far."""
+
+    cdef readonly double potential  # the weighted sum of those distances
+    cdef Screen screen
+    cdef Py_ssize_t n_seeds
+    cdef Py_ssize_t most_seeds
+    cdef Py_ssize_t* seed_rows
+    cdef float* reach  # by seed: no candidate can take one of its rows with a smaller radius
+    cdef double* distances
+    cdef float* radii  # the distances in the screen's units, rounded up
+    cdef int* seed_of
+    cdef Py_ssize_t block_rows
+    cdef Py_ssize_t n_blocks
+    cdef double* block_weights
+    cdef double* block_costs
+    cdef double* block_gains  # [block][candidate]
+    cdef Claim* claims  # each block's start at its first row
+    cdef int* n_claims
+    cdef Py_ssize_t n_candidates
+    cdef Py_ssize_t candidate_rows[PANEL]
+    cdef double* candidate_values
+    cdef int winner
+    cdef Scratch due_lists
+    cdef Scratch tiles
+
+    def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
+        self.attach(rows)
+        prepare_screen(&self.screen, self, PANEL, self.n_features)
+        cdef Py_ssize_t block, row, padded = self.n_rows + LANES
+        self.most_seeds = n_clusters
+        self.seed_rows = <Py_ssize_t*>self.allocate(n_clusters, sizeof(Py_ssize_t))
+        self.reach = <float*>self.allocate_zeros(n_clusters + LOOKUP_SIZE, sizeof(float))
+        self.distances = <double*>self.allocate(self.n_rows, sizeof(double))
+        self.radii = <float*>self.allocate(padded, sizeof(float))
+        self.seed_of = <int*>self.allocate(padded, sizeof(int))
+        memset(self.radii + self.n_rows, 0, LANES * sizeof(float))
+        memset(self.seed_of + self.n_rows, 0, LANES * sizeof(int))
+        self.claims = <Claim*>self.allocate(self.n_rows, sizeof(Claim))
+        self.candidate_values = <double*>self.allocate(PANEL * self.n_features, sizeof(double))
+
+        self.block_rows = round_up(
+            clamp(min(SEED_BLOCK_VALUES // self.n_features, self.n_rows // 8), 1, BLOCK_ROWS), 64
+        )
+        self.n_blocks = ceil_div(self.n_rows, self.block_rows)
+        self.block_costs = <double*>self.allocate(self.n_blocks, sizeof(double))
+        self.block_gains = <double*>self.allocate(self.n_blocks * PANEL, sizeof(double))
+        self.n_claims = <int*>self.allocate(self.n_blocks, sizeof(int))
+        self.block_weights = <double*>self.allocate(self.n_blocks, sizeof(double))
+        for block in range(self.n_blocks):
+            row = block * self.block_rows
+            self.block_weights[block] = self.rows_in(block)
+            if rows.weight_of:
+                self.block_weights[block] = weighted_total(rows.weight_of + row, NULL, self.rows_in(block))
+        self.due_lists = self.allocate_scratch(self.block_rows + LANES, sizeof(int))
+        self.tiles = lane_tile_scratch(self)
+
+    def draw(self, double fraction):
+        """The row at `fraction` of the cumulative cost; while there is none, of the weight."""
+        cdef bint by_cost = self.potential > 0
+        cdef const double* totals = self.block_costs if by_cost else self.block_weights
+        cdef double share, left = fraction * weighted_total(totals, NULL, self.n_blocks)
+        cdef Py_ssize_t i, block = 0, row = 0
+        # Whatever rounding leaves over, the walk ends on a block, then a row, that has a share.
+        cdef double passed = 0
+        for i in range(self.n_blocks):
+            if totals[i] > 0:
+                left -= passed
+                block, passed = i, totals[i]
+                if left < passed:
+                    break
+        for i in range(block * self.block_rows, block * self.block_rows + self.rows_in(block)):
+            share = self.rows.weight(i) * (self.distances[i] if by_cost else 1.0)
+            if share > 0:
+                row = i
+                left -= share
+                if left < 0:
+                    break
+        return row
+
+    def try_rows(self, list candidates not None):
+        """How much each of up to MAX_CANDIDATES rows would lower the potential."""
+        if not self.n_seeds or not 0 < len(candidates) <= PANEL:
+            raise ValueError("try_rows needs a seed, and from 1 to MAX_CANDIDATES candidates")
+        cdef Py_ssize_t c, block
+        self.n_candidates = len(candidates)
+        for c in range(self.n_candidates):
+            self.load_candidate(c, candidates[c])
+        cdef double pair_work = self.n_candidates * (self.n_features + 8.0) * EXACT_WORK
+        # With nearly as many seeds as rows, measuring from the seeds costs more than it saves.
+        if self.n_seeds * EXACT_WORK <= self.n_rows:
+            self.run(<Task>self.find_reach, self.n_seeds, self.n_seeds * pair_work)
+        else:
+            memset(self.reach, 0, self.n_seeds * sizeof(float))
+        self.run(<Task>self.try_block, self.n_blocks, self.n_rows * pair_work / 4)
+        cdef double gain
+        gains = []
+        for c in range(self.n_candidates):
+            gain = 0
+            for block in range(self.n_blocks):
+                gain += self.block_gains[block * PANEL + c]
+            gains.append(gain)
+        return gains
+
+    def add(self, Py_ssize_t row):
+        """Make a row the next seed. That is quickest for a candidate of the last try_rows."""
+        if self.n_seeds == self.most_seeds:
+            raise ValueError("every seed has been chosen")
+        cdef Task task = <Task>self.take_claims
+        self.winner = 0
+        while self.winner < self.n_candidates and self.candidate_rows[self.winner] != row:
+            self.winner += 1
+        if not self.n_seeds:
+            self.load_candidate(0, row)
+            task = <Task>self.take_all
+        elif self.winner == self.n_candidates:
+            self.try_rows([row])
+            self.winner = 0
+        self.run(
+            task,
+            self.n_blocks,
+            self.n_rows * (32 + (self.n_features + 8.0) * 2 * EXACT_WORK / (self.n_seeds + 1)),
+        )
+        self.seed_rows[self.n_seeds] = row
+        self.n_seeds += 1
+        self.n_candidates = 0
+        self.potential = weighted_total(self.block_costs, NULL, self.n_blocks)
+
+    cdef inline Py_ssize_t rows_in(self, Py_ssize_t block) noexcept nogil:
+        return min(self.block_rows, self.n_rows - block * self.block_rows)
+
+    cdef int load_candidate(self, Py_ssize_t c, Py_ssize_t row) except -1:
+        if not 0 <= row < self.n_rows:
+            raise IndexError(f"no row {row}")
+        self.candidate_rows[c] = row
+        widen_row(self.row(row, 0), self.n_features, self.candidate_values + c * self.n_features)
+        pack_center(&self.screen, c, self.row(row, 0))
+        return 0
+
+    cdef inline double distance_to(self, Py_ssize_t c, Row row) noexcept nogil:
+        return squared_distance(
+            row, Row(self.candidate_values + c * self.n_features, False), self.n_features
+        )
+
+    cdef inline double on_screen(self, double squared) noexcept nogil:
+        return min(squared * self.screen.scale * self.screen.scale, REMOTE)
+
+    cdef void find_reach(self, Py_ssize_t seed, int thread) noexcept nogil:
+        cdef Row row = self.row(self.seed_rows[seed], thread)
+        cdef double nearest = INFINITY
+        cdef Py_ssize_t c
+        for c in range(self.n_candidates):
+            nearest = min(nearest, self.distance_to(c, row))
+        # A row within half the way to a candidate is at least as near to its seed.
+        self.reach[seed] = <float>(self.on_screen(nearest) / 4) * ROUND_DOWN
+
+    cdef void try_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t first = block * self.block_rows, start = 0, n_due = 0, n_claims = 0
+        cdef int* due = <int*>mine(self.due_lists, thread)
+        cdef double gains[PANEL]
+        cdef LaneTile tile
+        cdef vec reach
+        while start < self.rows_in(block):  # padding has radius 0, and is never due
+            reach = vec_lookup(self.reach, self.n_seeds, self.seed_of + first + start)
+            n_due += list_lanes(
+                vec_less(reach, vec_load(self.radii + first + start)), start, due + n_due
+            )
+            start += LANES
+        memset(gains, 0, sizeof(gains))
+        place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
+        start = 0
+        while start < n_due:
+            load_lane_tile(&tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start)
+            n_claims += self.try_tile(
+                &tile,
+                first,
+                due + start,
+                min(<Py_ssize_t>LANE_TILE_ROWS, n_due - start),
+                self.claims + first + n_claims,
+                gains,
+                thread,
+            )
+            start += LANE_TILE_ROWS
+        self.n_claims[block] = n_claims
+        memcpy(self.block_gains + block * PANEL, gains, sizeof(gains))
+
+    cdef Py_ssize_t try_tile(
+        self,
+        const LaneTile* tile,
+        Py_ssize_t first,
+        const int* offsets,
+        Py_ssize_t count,
+        Claim* claims,
+        double* gains,
+        int thread,
+    ) noexcept nogil:
+        """Add the tile's rows to `gains`, write their claims and return how many there are."""
+        cdef float radii[LANE_TILE_ROWS]
+        cdef float suspects[LANE_TILE_ROWS]
+        cdef int listed[LANE_TILE_ROWS + LANES]
+        cdef Py_ssize_t i, v, row, n_listed = 0
+        for i in range(LANE_TILE_ROWS):
+            radii[i] = self.radii[first + offsets[i]] if i < count else 0
+        find_suspects(&self.screen, tile, self.n_candidates, radii, suspects)
+        for v in range(LANE_TILE_VECS):
+            n_listed += list_lanes(
+                vec_less(vec_splat(0), vec_load(suspects + v * LANES)), v * LANES, listed + n_listed
+            )
+        cdef unsigned candidates
+        cdef int c
+        cdef Row values
+        for i in range(n_listed):
+            row = first + offsets[listed[i]]
+            values = self.row(row, thread)
+            candidates = <unsigned>suspects[listed[i]]
+            claims[i] = Claim(offsets[listed[i]], candidates)
+            while candidates:
+                c = first_lane(candidates)
+                candidates &= candidates - 1
+                gains[c] += self.rows.weight(row) * max(
+                    0.0, self.distances[row] - self.distance_to(c, values)
+                )
+        return n_listed
+
+    cdef inline void take_row(self, Py_ssize_t row, double distance) noexcept nogil:
+        self.distances[row] = distance
+        self.radii[row] = <float>self.on_screen(distance) * ROUND_UP + UNDERFLOW
+        self.seed_of[row] = self.n_seeds
+
+    cdef void take_all(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t row, first = block * self.block_rows
+        cdef Row values
+        cdef bint seed_is_small = is_usable(Row(self.candidate_values, False), self.n_features)
+        for row in range(first, first + self.rows_in(block)):
+            values = self.row(row, thread)
+            self.take_row(row, self.distance_to(0, values))
+            if not (seed_is_small and self.distances[row] < LARGEST_VALUE):
+                if not is_usable(values, self.n_features):
+                    self.met_unusable_value = True
+        self.sum_costs(block)
+
+    cdef void take_claims(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t i, row, n_won = 0, first = block * self.block_rows
+        cdef const Claim* claims = self.claims + first
+        cdef int* won = <int*>mine(self.due_lists, thread)
+        cdef double distance
+        for i in range(self.n_claims[block]):
+            won[n_won] = claims[i].offset
+            n_won += claims[i].candidates >> self.winner & 1
+        for i in range(n_won):
+            if i + 2 < n_won:
+                prefetch_row(&self.rows.matrix, first + won[i + 2])
+            row = first + won[i]
+            distance = self.distance_to(self.winner, self.row(row, thread))
+            if distance < self.distances[row]:
+                self.take_row(row, distance)
+        if n_won:
+            self.sum_costs(block)
+
+    cdef void sum_costs(self, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t first = block * self.block_rows
+        self.block_costs[block] = weighted_total(
+            self.distances + first,
+            self.rows.weight_of + first if self.rows.weight_of else NULL,
+            self.rows_in(block),
+        )
+
+
+cdef void find_suspects(
+    const Screen* screen,
+    const LaneTile* tile,
+    Py_ssize_t n_candidates,
+    const float* radii,
+    float* out,
+) noexcept nogil:
+    """For each row, the candidates that may lie within its radius: their bits, summed as a float."""
+    cdef vec scores[LANE_TILE_CENTERS * LANE_TILE_VECS]
+    cdef vec suspects[LANE_TILE_VECS]
+    cdef vec least
+    cdef float bit = 1
+    cdef Py_ssize_t step, c, v
+    for v in range(LANE_TILE_VECS):
+        suspects[v] = vec_splat(0)
+    for step in range(ceil_div(n_candidates, LANE_TILE_CENTERS)):
+        score_lane_tile(screen, tile.columns, step * LANE_TILE_CENTERS, scores)
+        for c in range(LANE_TILE_CENTERS):
+            for v in range(LANE_TILE_VECS):
+                least = at_least(screen, scores[c * LANE_TILE_VECS + v], tile.norms[v])
+                least = if_trusted(screen, tile.norms[v], least, vec_splat(0))
+                suspects[v] = vec_if_less(
+                    least,
+                    vec_load(radii + v * LANES),
+                    vec_add(suspects[v], vec_splat(bit)),
+                    suspects[v],
+                )
+            bit = 2 * bit if step * LANE_TILE_CENTERS + c + 1 < n_candidates else 0
+    for v in range(LANE_TILE_VECS):
+        vec_store(out + v * LANES, suspects[v])
+
+
+cdef double weighted_total(
+    const double* values, const double* weights, Py_ssize_t count
+) noexcept nogil:
+    """The sum of values, times weights unless NULL, in one order on every instruction set."""
+    cdef double partial[16]
+    cdef double total = 0
+    cdef Py_ssize_t i, start = 0
+    memset(partial, 0, sizeof(partial))
+    while start + 16 <= count:
+        if weights:
+            for i in range(16):
+                partial[i] += values[start + i] * weights[start + i]
+        else:
+            for i in range(16):
+                partial[i] += values[start + i]
+        start += 16
+    for i in range(start, count):
+        total += values[i] * (weights[i] if weights else 1.0)
+    for i in range(16):
+        total += partial[i]
+    return total

@@ -1,0 +1,49 @@
+# The vector primitives of simd.h. A set of lanes is an unsigned with bit i for lane i.
+
+cdef extern from "simd.h" nogil:
+    ctypedef struct vec:  # LANES floats
+        pass
+    ctypedef struct dvec:  # LANES / 2 doubles
+        pass
+
+    enum:
+        LANES
+        DLANES "(LANES / 2)"
+        LANE_TILE_VECS
+        PANEL_TILE_ROWS
+
+    vec vec_load(const float* values)
+    vec vec_load_first(const float* values, int count)  # reads no further; the rest is zero
+    void vec_store(float* out, vec a)
+    vec vec_splat(float value)
+    vec vec_add(vec a, vec b)
+    vec vec_sub(vec a, vec b)
+    vec vec_mul(vec a, vec b)
+    vec vec_muladd(vec a, vec b, vec c)  # a * b + c, rounded once or twice
+    vec vec_min(vec a, vec b)  # unspecified on NaN, as are vec_max and vec_least
+    vec vec_max(vec a, vec b)
+    vec vec_sqrt(vec a)
+    float vec_least(vec a)
+    unsigned vec_less(vec a, vec b)  # the lanes where a < b
+    vec vec_if_less(vec a, vec b, vec yes, vec no)
+    vec vec_lookup(const float* table, int size, const int* index)  # may read table[:64]
+    vec vec_narrow(dvec low, dvec high)
+    void vec_transpose(vec* square)  # LANES vectors, in place
+
+    dvec dvec_load(const double* values)
+    dvec dvec_load_first(const double* values, int count)
+    dvec dvec_widen(const float* values)
+    dvec dvec_widen_first(const float* values, int count)
+    void dvec_store(double* out, dvec a)
+    dvec dvec_splat(double value)
+    dvec dvec_add(dvec a, dvec b)
+    dvec dvec_sub(dvec a, dvec b)
+    dvec dvec_mul(dvec a, dvec b)
+    dvec dvec_muladd(dvec a, dvec b, dvec c)
+    dvec dvec_sqrt(dvec a)
+    double dvec_total(dvec a)  # adds neighbours first: (a0 + a1) + (a2 + a3) ...
+
+    unsigned ints_differ(const int* a, const int* b)  # compares LANES ints
+    int list_lanes(unsigned lanes, int first, int* out)  # first + i for each; may write LANES ints
+    int first_lane(unsigned lanes)
+    void prefetch(const void* address)

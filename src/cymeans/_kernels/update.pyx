@@ -1,0 +1,400 @@
+# The centre update: float64 sums per cluster, brought up to date with only the rows that moved.
+#
+# Sums are taken relative to an anchor, one of the cluster's own rows. That keeps their precision
+# far from the origin, and makes the mean of equal rows exactly that row.
+#
+# Rows are cut into stripes by the shape alone. A stripe adds its rows in order, and stripes merge
+# in order, so the bits do not depend on the number of threads.
+
+cdef enum:
+    UNSUMMED = -1
+    MAX_STRIPES = 64
+    STRIPE_ROWS_PER_CLUSTER = 256  # keeps merging the stripes cheap beside filling them
+    SCAN_ROWS = 1024
+    MOVE_WORK = 32  # for each feature of a moved row
+    # A sum is rebuilt once this many times what is left of it has passed through it.
+    MOST_CANCELLATION = 1 << 16
+
+
+cdef struct Tally:  # followed in memory by the weighted sum of (row - anchor)
+    double weight
+    double scatter  # the weighted sum of |row - anchor|^2
+    double weight_traffic  # the same two sums with departures added, not taken away
+    double scatter_traffic
+    Py_ssize_t size  # rows that have weight
+    Py_ssize_t changed
+    Py_ssize_t padding[2]
+
+
+cdef struct Cluster:
+    double spread  # the weighted sum of |row - mean|^2
+    double cost  # the same about the centre, which is the mean in the centres' float width
+    double shift  # squared
+    bint anchored
+    bint worn  # too much has cancelled
+    bint stale  # the centre is older than the sums
+
+
+cdef inline double* offsets_of(Tally* tally) noexcept nogil:
+    return <double*>(tally + 1)
+
+
+cdef inline dvec add_offsets(double* sums, dvec gaps, double weight, dvec squares) noexcept nogil:
+    dvec_store(sums, dvec_add(dvec_load(sums), dvec_mul(gaps, dvec_splat(weight))))
+    return dvec_muladd(gaps, gaps, squares)
+
+
+cdef inline void add_values(
+    Tally* tally, const real* row, const double* anchor, Py_ssize_t n_features, double weight
+) noexcept nogil:
+    """Add a row to a tally or, with its weight negated, take it out."""
+    cdef double* sums = offsets_of(tally)
+    cdef dvec gaps, squares = dvec_splat(0)
+    cdef Py_ssize_t at = 0
+    while at + DLANES <= n_features:
+        gaps = dvec_sub(load_wide(row + at), dvec_load(anchor + at))
+        squares = add_offsets(sums + at, gaps, weight, squares)
+        at += DLANES
+    if at < n_features:
+        gaps = dvec_sub(load_wide_first(row + at, n_features - at), dvec_load(anchor + at))
+        squares = add_offsets(sums + at, gaps, weight, squares)
+    cdef double scatter = weight * dvec_total(squares)
+    tally.weight += weight
+    tally.scatter += scatter
+    tally.weight_traffic += fabs(weight)
+    tally.scatter_traffic += fabs(scatter)
+    tally.size += 1 if weight > 0 else -1
+    tally.changed = True
+
+
+cdef inline void merge_tally(Tally* total, Tally* part, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t feature
+    for feature in range(width):
+        offsets_of(total)[feature] += offsets_of(part)[feature]
+    total.weight += part.weight
+    total.scatter += part.scatter
+    total.weight_traffic += part.weight_traffic
+    total.scatter_traffic += part.scatter_traffic
+    total.size += part.size
+    total.changed = True
+
+
+@cython.final
+cdef class ClusterSums(Kernel):
+    """Follows a label array, and moves centres to the means of their rows."""
+
+    cdef readonly Py_ssize_t n_empty  # clusters with no row that has weight
+    cdef readonly double shift  # of the last move_centers: the summed squared movement,
+    cdef readonly double gain  # how much it lowered the inertia,
+    cdef readonly double inertia  # and the inertia it left
+    cdef Py_ssize_t n_clusters
+    cdef Py_ssize_t width  # n_features in whole vectors
+    cdef Cluster* clusters
+    cdef double* anchors
+    cdef Scratch tallies  # by stripe, then cluster; stripe 0 also holds the merged totals
+    cdef Py_ssize_t tally_bytes
+    cdef Py_ssize_t n_stripes
+    cdef Py_ssize_t stripe_rows
+    cdef Py_ssize_t n_shares  # tasks per stripe, each with its own range of clusters
+    cdef Py_ssize_t* moved_in_stripe
+    cdef Py_ssize_t n_moved
+    cdef int* summed_in  # each row's cluster according to the sums
+    cdef const int* labels  # during follow
+    cdef Matrix centers  # during move_centers
+    cdef Scratch means
+
+    def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
+        self.attach(rows)
+        self.n_clusters = self.n_empty = n_clusters
+        self.n_moved = self.n_rows
+        self.width = round_up(self.n_features, DLANES)
+        self.clusters = <Cluster*>self.allocate_zeros(n_clusters, sizeof(Cluster))
+        self.anchors = <double*>self.allocate_zeros(n_clusters * self.width, sizeof(double))
+        self.means = self.allocate_scratch(self.width, sizeof(double))
+        self.summed_in = <int*>self.allocate(self.n_rows, sizeof(int))
+        memset(self.summed_in, UNSUMMED, self.n_rows * sizeof(int))
+
+        self.n_stripes = 1
+        cdef Py_ssize_t least_rows = max(<Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters)
+        cdef Py_ssize_t most_stripes = max(
+            <Py_ssize_t>MAX_STRIPES, self.n_rows * self.n_features // (MAX_TASK_WORK // MOVE_WORK)
+        )
+        while 2 * self.n_stripes <= min(most_stripes, self.n_rows // least_rows):
+            self.n_stripes *= 2
+        self.stripe_rows = round_up(ceil_div(self.n_rows, self.n_stripes), 16)
+        self.moved_in_stripe = <Py_ssize_t*>self.allocate(self.n_stripes, sizeof(Py_ssize_t))
+        self.tally_bytes = sizeof(Tally) + self.width * sizeof(double)
+        self.tallies.stride = n_clusters * self.tally_bytes
+        self.tallies.data = <char*>self.allocate_zeros(self.n_stripes, self.tallies.stride)
+
+    def follow(self, cnp.ndarray labels not None):
+        """Bring the sums in line with labels, all below n_clusters; return how many rows moved."""
+        self.labels = self.rows.labels_of(labels)
+        if self.n_empty:
+            self.anchor_at_first_rows()
+        cdef Py_ssize_t n_moved = self.apply_moves()
+        if self.release_worn_clusters():
+            self.apply_moves()
+        self.n_moved = n_moved
+        return n_moved
+
+    def move_centers(self, cnp.ndarray centers not None):
+        """Overwrite the centres with their rows' means; an empty cluster keeps its centre."""
+        self.centers = self.rows.centers_of(centers, self.n_clusters)
+        if not cnp.PyArray_ISWRITEABLE(centers):
+            raise TypeError("centres must be writable")
+        self.run(<Task>self.move_center, self.n_clusters, self.center_work())
+        cdef Py_ssize_t cluster
+        self.shift = self.gain = self.inertia = 0
+        for cluster in range(self.n_clusters):
+            self.shift += self.clusters[cluster].shift
+            self.gain += self.clusters[cluster].shift * self.total(cluster).weight
+            self.inertia += self.clusters[cluster].cost
+
+    def sizes(self):
+        """The number of rows with weight in each cluster."""
+        return [self.total(cluster).size for cluster in range(self.n_clusters)]
+
+    def weights(self):
+        return [self.total(cluster).weight for cluster in range(self.n_clusters)]
+
+    def spreads(self):
+        """Each cluster's inertia about its mean; exactly zero if its rows are equal."""
+        return [self.clusters[cluster].spread for cluster in range(self.n_clusters)]
+
+    def mean(self, Py_ssize_t cluster):
+        if not (0 <= cluster < self.n_clusters and self.total(cluster).size):
+            raise IndexError(f"cluster {cluster} has no rows")
+        cdef cnp.ndarray out = new_vector(self.n_features, cnp.NPY_DOUBLE)
+        self.write_mean(cluster, <double*>cnp.PyArray_DATA(out))
+        return out
+
+    def mean_variance(self):
+        """The weighted variance of the rows, averaged over the features."""
+        cdef double* mean = <double*>mine(self.means, 0)
+        cdef double* grand_mean = <double*>mine(self.spare, 0)
+        cdef double share, weight = 0, spread = 0
+        cdef Py_ssize_t cluster, feature
+        memset(grand_mean, 0, self.n_features * sizeof(double))
+        for cluster in range(self.n_clusters):
+            if not self.total(cluster).size:
+                continue
+            # Chan, Golub and LeVeque's rule for pooling two samples.
+            self.write_mean(cluster, mean)
+            share = self.total(cluster).weight / (weight + self.total(cluster).weight)
+            spread += self.clusters[cluster].spread + weight * share * typed_distance(
+                mean, grand_mean, self.n_features
+            )
+            weight += self.total(cluster).weight
+            for feature in range(self.n_features):
+                grand_mean[feature] += share * (mean[feature] - grand_mean[feature])
+        return spread / weight / self.n_features
+
+    cdef inline Tally* tally(self, Py_ssize_t stripe, Py_ssize_t cluster) noexcept nogil:
+        return <Tally*>(<char*>mine(self.tallies, stripe) + cluster * self.tally_bytes)
+
+    cdef inline Tally* total(self, Py_ssize_t cluster) noexcept nogil:
+        return self.tally(0, cluster)
+
+    cdef inline double* anchor(self, Py_ssize_t cluster) noexcept nogil:
+        return self.anchors + cluster * self.width
+
+    cdef inline double center_work(self) noexcept nogil:
+        return <double>self.n_clusters * self.n_features * 4 * EXACT_WORK
+
+    cdef void anchor_at_first_rows(self) noexcept nogil:
+        cdef Py_ssize_t row, cluster, n_unanchored = self.n_empty
+        for row in range(self.n_rows):
+            cluster = self.labels[row]
+            if not self.clusters[cluster].anchored and self.rows.weight(row) > 0:
+                widen_row(self.row(row, 0), self.n_features, self.anchor(cluster))
+                self.clusters[cluster].anchored = True
+                n_unanchored -= 1
+                if not n_unanchored:
+                    break
+
+    cdef Py_ssize_t apply_moves(self) except -1:
+        cdef double work = self.n_rows * 8.0 + self.n_moved * (self.n_features + 16.0) * MOVE_WORK
+        cdef Py_ssize_t stripe, cluster, n_moved = 0
+        cdef Py_ssize_t n_tasks = max(self.threads_for(work), <Py_ssize_t>(work / MAX_TASK_WORK))
+        self.n_shares = min(self.n_clusters, ceil_div(n_tasks, self.n_stripes))
+        # The last count of moves is only an estimate; the pass must stay open to Ctrl-C.
+        if self.n_rows * self.n_features > MAX_TASK_WORK // MOVE_WORK:
+            work = max(work, <double>BALANCED_WORK)
+        self.run(<Task>self.apply_share, self.n_stripes * self.n_shares, work)
+        if self.n_shares > 1:
+            memcpy(self.summed_in, self.labels, self.n_rows * sizeof(int))
+        self.run(<Task>self.merge_cluster, self.n_clusters, self.center_work() * self.n_stripes / 4)
+        self.n_empty = 0
+        for cluster in range(self.n_clusters):
+            self.n_empty += not self.total(cluster).size
+        for stripe in range(self.n_stripes):
+            n_moved += self.moved_in_stripe[stripe]
+        return n_moved
+
+    cdef void apply_share(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t stripe = task // self.n_shares, share = task % self.n_shares
+        cdef int low = self.n_clusters * share // self.n_shares
+        cdef int high = self.n_clusters * (share + 1) // self.n_shares
+        cdef Py_ssize_t first = stripe * self.stripe_rows
+        cdef Py_ssize_t stop = min(first + self.stripe_rows, self.n_rows)
+        cdef Py_ssize_t i, count, n_moved = 0, ahead = 2 + 256 // self.n_features
+        cdef int moved[SCAN_ROWS + LANES]
+        while first < stop:
+            count = list_differences(
+                self.labels + first, self.summed_in + first, min(SCAN_ROWS, stop - first), moved
+            )
+            n_moved += count
+            if self.n_shares > 1:
+                count = self.keep_share(first, moved, count, low, high)
+            for i in range(-ahead, count):
+                if i + ahead < count:
+                    prefetch_row(&self.rows.matrix, first + moved[i + ahead])
+                if i >= 0:
+                    self.move_row(first + moved[i], stripe, low, high, thread)
+            first += SCAN_ROWS
+        if share == 0:
+            self.moved_in_stripe[stripe] = n_moved
+
+    cdef Py_ssize_t keep_share(
+        self, Py_ssize_t first, int* moved, Py_ssize_t count, int low, int high
+    ) noexcept nogil:
+        """Shorten a list of moved rows to those that enter or leave clusters low to high."""
+        cdef Py_ssize_t i, row, n_kept = 0
+        for i in range(count):
+            row = first + moved[i]
+            moved[n_kept] = moved[i]
+            n_kept += within(self.labels[row], low, high) | within(self.summed_in[row], low, high)
+        return n_kept
+
+    cdef inline void move_row(
+        self, Py_ssize_t row, Py_ssize_t stripe, int low, int high, int thread
+    ) noexcept nogil:
+        cdef int source = self.summed_in[row], target = self.labels[row]
+        cdef double weight = self.rows.weight(row)
+        cdef Row values = self.row(row, thread)
+        if self.n_shares == 1:  # otherwise another task has yet to read it
+            self.summed_in[row] = target
+        if weight > 0 and within(source, low, high):
+            self.add_row(values, stripe, source, -weight)
+        if weight > 0 and within(target, low, high):
+            self.add_row(values, stripe, target, weight)
+
+    cdef inline void add_row(
+        self, Row row, Py_ssize_t stripe, Py_ssize_t cluster, double weight
+    ) noexcept nogil:
+        cdef Tally* tally = self.tally(stripe, cluster)
+        cdef const double* anchor = self.anchor(cluster)
+        if row.single:
+            add_values(tally, <const float*>row.values, anchor, self.n_features, weight)
+        else:
+            add_values(tally, <const double*>row.values, anchor, self.n_features, weight)
+
+    cdef void merge_cluster(self, Py_ssize_t cluster, int thread) noexcept nogil:
+        cdef Tally* total = self.total(cluster)
+        cdef Cluster* state = self.clusters + cluster
+        cdef Py_ssize_t stripe, v
+        for stripe in range(1, self.n_stripes):
+            if self.tally(stripe, cluster).changed:
+                merge_tally(total, self.tally(stripe, cluster), self.width)
+                memset(self.tally(stripe, cluster), 0, self.tally_bytes)
+        if not total.changed:
+            return
+        total.changed = False
+        if not total.size:
+            memset(total, 0, self.tally_bytes)
+            memset(state, 0, sizeof(Cluster))
+            return
+        cdef dvec offsets, squares = dvec_splat(0)
+        for v in range(self.width // DLANES):
+            offsets = dvec_load(offsets_of(total) + v * DLANES)
+            offsets = dvec_mul(offsets, dvec_splat(1 / total.weight))
+            squares = dvec_muladd(offsets, offsets, squares)
+        state.spread = total.scatter - total.weight * dvec_total(squares)
+        state.worn = not (
+            total.scatter_traffic <= state.spread * MOST_CANCELLATION
+            and total.weight_traffic <= total.weight * MOST_CANCELLATION
+        )
+        state.spread = max(0.0, state.spread)
+        state.stale = True
+
+    cdef bint release_worn_clusters(self) except -1:
+        """Empty each worn sum and anchor it at the row nearest its mean; say if there was one."""
+        cdef Py_ssize_t cluster, row, n_worn = 0
+        cdef double distance
+        for cluster in range(self.n_clusters):
+            if self.clusters[cluster].worn:
+                n_worn += 1
+                # The tally's sums hold the rough mean, and its scatter the least distance to it.
+                self.write_mean(cluster, offsets_of(self.total(cluster)))
+                self.total(cluster).scatter = INFINITY
+        if not n_worn:
+            return False
+        self.n_moved = 0
+        for row in range(self.n_rows):
+            cluster = self.labels[row]
+            if not self.clusters[cluster].worn or self.rows.weight(row) == 0:
+                continue
+            self.summed_in[row] = UNSUMMED
+            self.n_moved += 1
+            distance = squared_distance(
+                self.row(row, 0), Row(offsets_of(self.total(cluster)), False), self.n_features
+            )
+            if not distance >= self.total(cluster).scatter:
+                self.total(cluster).scatter = distance
+                widen_row(self.row(row, 0), self.n_features, self.anchor(cluster))
+            PyErr_CheckSignals()
+        for cluster in range(self.n_clusters):
+            if self.clusters[cluster].worn:
+                memset(self.total(cluster), 0, self.tally_bytes)
+        return True
+
+    cdef void write_mean(self, Py_ssize_t cluster, double* out) noexcept nogil:
+        cdef const double* anchor = self.anchor(cluster)
+        cdef const double* offsets = offsets_of(self.total(cluster))
+        cdef double mean, weight = self.total(cluster).weight
+        cdef Py_ssize_t feature
+        for feature in range(self.n_features):
+            # Dividing last gives whole numbers their correctly rounded mean.
+            mean = (anchor[feature] * weight + offsets[feature]) / weight
+            out[feature] = mean if offsets[feature] != 0 else anchor[feature]
+
+    cdef void move_center(self, Py_ssize_t cluster, int thread) noexcept nogil:
+        cdef Cluster* state = self.clusters + cluster
+        state.shift = 0
+        if not state.stale:
+            return
+        cdef double* mean = <double*>mine(self.means, thread)
+        cdef float* rounded = <float*>mine(self.spare, thread)
+        cdef Row center = Row(mean, False)
+        cdef Py_ssize_t feature, n_features = self.n_features
+        self.write_mean(cluster, mean)
+        state.cost = state.spread
+        if self.centers.single:
+            for feature in range(n_features):
+                rounded[feature] = <float>mean[feature]
+            center = Row(rounded, True)
+            state.cost += self.total(cluster).weight * typed_distance(rounded, mean, n_features)
+        state.shift = squared_distance(center, center_at(&self.centers, cluster), n_features)
+        memcpy(
+            row_address(&self.centers, cluster), center.values, n_features * item_size(&self.centers)
+        )
+        state.stale = False
+
+
+cdef inline bint within(int cluster, int low, int high) noexcept nogil:
+    return <unsigned>(cluster - low) < <unsigned>(high - low)
+
+
+cdef Py_ssize_t list_differences(
+    const int* a, const int* b, Py_ssize_t count, int* out
+) noexcept nogil:
+    cdef Py_ssize_t i = 0, n_listed = 0
+    while i + LANES <= count:
+        n_listed += list_lanes(ints_differ(a + i, b + i), i, out + n_listed)
+        i += LANES
+    while i < count:
+        out[n_listed] = i
+        n_listed += a[i] != b[i]
+        i += 1
+    return n_listed

@@ -1,0 +1,64 @@
+"""Checks of scalar arguments. Each error names the argument, what it takes and what it got."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from cymeans._kernels.limits import MAX_CLUSTERS
+
+
+def check_count(value: Any, name: str, least: int = 1, alternative: str = "") -> int:
+    if type(value) is int and value >= least:
+        return value
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be {alternative}an integer >= {least}, got {value!r}.")
+    return int(value)
+
+
+def check_n_clusters(n_clusters: Any, n_rows: int) -> int:
+    count = check_count(n_clusters, "n_clusters")
+    if count > n_rows:
+        raise ValueError(
+            f"n_samples={n_rows} should be >= n_clusters={count}: X has fewer rows than clusters."
+        )
+    if count > MAX_CLUSTERS:
+        raise ValueError(f"n_clusters must be at most {MAX_CLUSTERS}, got {count}.")
+    return count
+
+
+def check_n_threads(n_threads: Any) -> int | None:
+    return None if n_threads is None else check_count(n_threads, "n_threads", 1, "None or ")
+
+
+def check_tolerance(value: Any, name: str) -> float:
+    if not isinstance(value, (float, int, numbers.Real)) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number >= 0, got {value!r}.")
+    return float(value)
+
+
+def check_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str], others: str = "") -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {listed}{others}, got {value!r}.")
+    return value
+
+
+def check_random_state(value: Any) -> None:
+    if value is None or (isinstance(value, (int, np.integer)) and 0 <= value < 2**32):
+        return
+    if not isinstance(value, np.random.RandomState | np.random.Generator):
+        raise ValueError(
+            "random_state must be None, an integer from 0 to 2**32 - 1, a RandomState or a "
+            f"Generator, got {value!r}."
+        )

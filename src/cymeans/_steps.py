@@ -1,0 +1,131 @@
+"""The steps of k-means as functions, for writing a loop of one's own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._engine.partition import nearest_labels
+from cymeans._engine.randomness import Randomness
+from cymeans._engine.seeding import plusplus_rows
+from cymeans._inputs import as_centers, as_labels, as_matrix, as_rows
+from cymeans._kernels.limits import check_spread, check_values
+from cymeans._parameters import (
+    check_count,
+    check_flag,
+    check_n_clusters,
+    check_n_threads,
+    check_random_state,
+)
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+    n_threads: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose starting centres among the rows by greedy k-means++.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+    n_clusters : int
+    sample_weight : array-like of shape (n_samples,), optional
+        A row of weight zero is never chosen.
+    x_squared_norms : ignored
+        Accepted because scikit-learn's function takes it.
+    random_state : int, RandomState, Generator or None
+    n_local_trials : int, optional
+        Candidates drawn for each centre; by default ``2 + int(log(n_clusters))``.
+    n_threads : int, optional
+
+    Returns
+    -------
+    centers : ndarray of shape (n_clusters, n_features)
+    indices : ndarray of shape (n_clusters,)
+        The rows that were chosen.
+
+    Examples
+    --------
+    >>> centers, indices = kmeans_plusplus([[0.0], [1.0], [50.0]], 2, random_state=0)
+    >>> indices.tolist()
+    [1, 2]
+    """
+    X = as_matrix(X)
+    n_clusters = check_n_clusters(n_clusters, len(X))
+    check_random_state(random_state)
+    if n_local_trials is not None:
+        n_local_trials = check_count(n_local_trials, "n_local_trials", 1, "None or ")
+    rows = as_rows(X, sample_weight, n_clusters, check_n_threads(n_threads))
+    indices = plusplus_rows(rows, n_clusters, Randomness(random_state).stream, n_local_trials)
+    return X[indices], indices
+
+
+def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
+    """Label each row with its nearest centre; a tie goes to the lowest index.
+
+    Returns
+    -------
+    ndarray of int32, of shape (n_samples,)
+
+    Examples
+    --------
+    >>> assign([[0.0], [1.0], [50.0]], [[40.0], [2.0]]).tolist()
+    [1, 1, 0]
+    """
+    return nearest_labels(*_rows_and_centers(X, centers, None, n_threads))
+
+
+def update_centers(
+    X: Any, labels: Any, centers: Any, *, sample_weight: Any = None, n_threads: int | None = None
+) -> np.ndarray:
+    """Return the weighted mean of each cluster's rows, in X's float width.
+
+    A cluster without rows keeps its entry of `centers`, which is itself left unchanged.
+
+    Examples
+    --------
+    >>> update_centers([[0.0], [1.0], [50.0]], [1, 1, 0], [[40.0], [2.0], [7.0]]).tolist()
+    [[50.0], [0.5], [7.0]]
+    """
+    rows, centers = _rows_and_centers(X, centers, sample_weight, n_threads)
+    check_values(rows.array, "X")
+    sums = _kernels.active.ClusterSums(rows, len(centers))
+    sums.follow(as_labels(labels, len(rows.array), len(centers)))
+    moved = centers.astype(rows.array.dtype)
+    sums.move_centers(moved)
+    return moved
+
+
+def distances(
+    X: Any, centers: Any, *, squared: bool = False, n_threads: int | None = None
+) -> np.ndarray:
+    """Return each row's Euclidean distance to each centre, in X's float width.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_clusters)
+
+    Examples
+    --------
+    >>> distances([[0.0, 0.0]], [[3.0, 4.0], [0.0, 1.0]]).tolist()
+    [[5.0, 1.0]]
+    """
+    rows, centers = _rows_and_centers(X, centers, None, n_threads)
+    return _kernels.active.distance_table(rows, centers, check_flag(squared, "squared"))
+
+
+def _rows_and_centers(
+    X: Any, centers: Any, sample_weight: Any, n_threads: int | None
+) -> tuple[_kernels.active.Rows, np.ndarray]:
+    X = as_matrix(X)
+    centers = as_centers(centers, "centers", X.shape[1])
+    check_spread(centers, "centers")
+    return as_rows(X, sample_weight, len(centers), check_n_threads(n_threads)), centers
