@@ -26,6 +26,14 @@ INSTRUCTION_SET_FLAGS = {
 UNIX_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
+# Tiles keep their values in registers only if just the `cdef inline` functions are inlined.
+UNIX_FLAGS += [
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-fno-inline-functions",
+    "-fno-inline-functions-called-once",
+]
+MSVC_FLAGS += ["/DCYTHON_INLINE=__forceinline", "/Ob1"]
+
 OPENMP_TEST = """
 #include <omp.h>
 int count_threads(void) {

@@ -45,7 +45,9 @@ def as_matrix(X: Any, name: str = "X") -> np.ndarray:
     if X.ndim != 2:
         advice = ""
         if X.ndim == 1:
-            advice = " Use .reshape(-1, 1) for a single feature or .reshape(1, -1) for a single row."
+            advice = (
+                " Use .reshape(-1, 1) for a single feature or .reshape(1, -1) for a single row."
+            )
         raise ValueError(f"{name} must be 2-D (rows, features), but has shape {X.shape}.{advice}")
     if not X.size:
         raise ValueError(f"{name} needs at least one row and one feature, but has shape {X.shape}.")
@@ -59,6 +61,13 @@ def as_centers(centers: Any, name: str, n_features: int) -> np.ndarray:
         raise ValueError(f"{name} has {centers.shape[1]} features, but X has {n_features}.")
     check_values(centers, name)
     return centers
+
+
+def in_width_of(X: np.ndarray, centers: np.ndarray, name: str) -> np.ndarray:
+    """A copy of finite centres with X's dtype."""
+    if centers.itemsize > X.itemsize and np.abs(centers).max() > np.finfo(X.dtype).max:
+        raise ValueError(f"{name} has values too large for X's {X.dtype}.")
+    return centers.astype(X.dtype)
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from cymeans._engine.randomness import Randomness
 from cymeans._engine.seeding import plusplus_rows, random_rows
 from cymeans._errors import EmptyClusterWarning, NotFittedError
 from cymeans._estimator import Estimator
-from cymeans._inputs import as_centers, as_matrix, as_rows
+from cymeans._inputs import as_centers, as_matrix, as_rows, in_width_of
 from cymeans._kernels.limits import check_spread
 from cymeans._parameters import (
     check_choice,
@@ -30,6 +30,7 @@ from cymeans._parameters import (
 
 _SEEDINGS = {"auto": plusplus_rows, "k-means++": plusplus_rows, "random": random_rows}
 _ALGORITHMS = ("auto", "lloyd", "elkan")
+_BOOLS = (bool, np.bool_)
 _RANDOM_RESTARTS = 10  # scikit-learn's n_init="auto" for starts that are not spread out
 
 
@@ -232,14 +233,11 @@ class KMeans(Estimator):
         return as_rows(X, sample_weight, len(centers), check_n_threads(self.n_threads)), centers
 
 
-_BOOLS = (bool, np.bool_)
-
-
 def _as_start(centers: Any, name: str, X: np.ndarray, n_clusters: int) -> np.ndarray:
     centers = as_centers(centers, name, X.shape[1])
     if len(centers) != n_clusters:
         raise ValueError(f"{name} has {len(centers)} rows, but n_clusters={n_clusters}.")
-    return centers.astype(X.dtype)
+    return in_width_of(X, centers, name)
 
 
 def _warn_of_empty_clusters(run: Run) -> None:

@@ -10,7 +10,7 @@ from cymeans import _kernels
 from cymeans._engine.partition import nearest_labels
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.seeding import plusplus_rows
-from cymeans._inputs import as_centers, as_labels, as_matrix, as_rows
+from cymeans._inputs import as_centers, as_labels, as_matrix, as_rows, in_width_of
 from cymeans._kernels.limits import check_spread, check_values
 from cymeans._parameters import (
     check_count,
@@ -99,7 +99,7 @@ def update_centers(
     check_values(rows.array, "X")
     sums = _kernels.active.ClusterSums(rows, len(centers))
     sums.follow(as_labels(labels, len(rows.array), len(centers)))
-    moved = centers.astype(rows.array.dtype)
+    moved = in_width_of(rows.array, centers, "centers")
     sums.move_centers(moved)
     return moved
 

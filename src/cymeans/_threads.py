@@ -46,8 +46,12 @@ def _cpu_quota() -> float:
 
 
 def _read(path: str) -> str:
+    # The os module takes half the time of open(), which a fit of 300 microseconds notices.
     try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.read())
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.fsdecode(os.read(descriptor, 65536))
+        finally:
+            os.close(descriptor)
     except OSError:
         return ""

@@ -94,16 +94,18 @@ cdef class ScreenedAssigner(Assigner):
     cdef int* center_in_slot
     cdef double* last_centers
     cdef float* drifts  # by centre
+    cdef Scratch due_lists
 
     @cython.final
-    cdef int setup_screen(self, bint keep_bounds, Py_ssize_t norm_additions) except -1:
+    cdef int setup_screen(self, bint keep_bounds, bint for_panel_tiles) except -1:
         cdef Py_ssize_t slot
         self.keeps_bounds = keep_bounds
         self.pair_work = self.n_features + 4
-        prepare_screen(&self.screen, self, self.n_clusters, norm_additions)
+        prepare_screen(&self.screen, self, self.n_clusters, for_panel_tiles)
         self.center_in_slot = <int*>self.allocate(self.n_clusters, sizeof(int))
         for slot in range(self.n_clusters):
             self.center_in_slot[slot] = slot
+        self.due_lists = self.allocate_scratch(min(self.n_rows, BLOCK_ROWS) + 2 * LANES, sizeof(int))
         if keep_bounds:
             self.drifts = <float*>self.allocate(self.n_clusters, sizeof(float))
             self.last_centers = <double*>self.allocate(
@@ -111,12 +113,16 @@ cdef class ScreenedAssigner(Assigner):
             )
         return 0
 
-    cdef int assign_rows(self) except -1:
-        self.run(
+    @cython.final
+    cdef int pack_centers(self) except -1:
+        return self.run(
             <Task>self.pack_panel,
             ceil_div(self.n_clusters, PANEL),
-            <double>self.n_clusters * self.n_features * 8 * EXACT_WORK,
+            <double>self.n_clusters * self.n_features * 4 * EXACT_WORK,
         )
+
+    cdef int assign_rows(self) except -1:
+        self.pack_centers()
         if self.has_bounds:
             self.summarise_drifts()
         Assigner.assign_rows(self)

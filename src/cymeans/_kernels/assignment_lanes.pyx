@@ -5,13 +5,11 @@
 cdef class LaneAssigner(ScreenedAssigner):
     cdef float* margins
     cdef float* losses
-    cdef Scratch due_lists
     cdef Scratch tiles
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
         self.setup(rows, n_clusters)
-        self.setup_screen(keep_bounds, self.n_features)
-        self.due_lists = self.allocate_scratch(min(self.n_rows, BLOCK_ROWS) + 2 * LANES, sizeof(int))
+        self.setup_screen(keep_bounds, False)
         self.tiles = lane_tile_scratch(self)
         if keep_bounds:
             self.margins = <float*>self.allocate(self.n_rows + LANES, sizeof(float))

@@ -1,34 +1,15 @@
 # Assignment for many features or centres: panel tiles, and a lower bound per row and group.
 #
-# A group is one panel of nearby centres, or several when memory is short. Due rows are screened a
-# batch at a time: first against their own group, which tightens the upper bound, then against the
-# groups that the bound does not rule out. Listing the rows for each group first keeps tiles full.
+# A group is one panel of nearby centres, or several when memory is short. A due row is scored
+# against its own centre, which tightens its upper bound, and then against the groups that the
+# bound does not rule out.
 
 cdef enum:
-    BATCH_BYTES = 512 * 1024  # screened rows stay in the second-level cache
-    MAX_BATCH_ROWS = 1024
-    MAX_GROUPS = 256
+    MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
     BOUNDS_BYTES = 40_000_000  # what SCRATCH_BYTES leaves of 64 MB, less some room
-    MOST_LANE_FEATURES = 64
-    LEAST_PANEL_WORK = 4096
-
-
-cdef struct Entry:  # a row in a batch
-    float best_scores[PANEL]  # of the panel with the best score
-    Py_ssize_t row
-    float norm
-    float best
-    int best_panel
-    int best_group
-
-
-cdef struct Batch:
-    Entry* entries
-    Py_ssize_t size
-    float* values  # [entry][width]: the screened rows
-    float* group_scores  # [entry][group]: the least outside the best panel; infinite if unscored
-    unsigned short* lists  # [group][capacity]: entries waiting to meet the group
-    int* list_sizes
+    # Where the two tile shapes took equal time on clustered and on uniform data.
+    MOST_LANE_FEATURES = 192
+    LEAST_PANEL_WORK = 12_000
 
 
 cdef Py_ssize_t affordable_groups(const Matrix* matrix) noexcept nogil:
@@ -50,53 +31,43 @@ cdef bint suits_panels(const Matrix* matrix, Py_ssize_t n_clusters, bint keep_bo
 
 @cython.final
 cdef class PanelAssigner(ScreenedAssigner):
-    cdef Py_ssize_t n_panels
-    cdef Py_ssize_t group_panels
-    cdef Py_ssize_t n_groups
-    cdef Py_ssize_t group_stride  # n_groups in whole vectors
-    cdef int* group_of  # by centre
+    cdef Grouping grouping
+    cdef int* slot_of  # by centre
+    cdef int* group_of
     cdef float* group_drifts
     cdef float* upper_bounds
     cdef float* lower_bounds  # [row][group], on the group's centres other than the row's own
-    cdef Py_ssize_t width
-    cdef Py_ssize_t capacity
-    cdef Scratch entries, values, group_scores, lists, list_sizes
+    cdef Batch* batches
 
     def __init__(
         self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, Py_ssize_t max_groups=0
     ):
         self.setup(rows, n_clusters)
-        self.setup_screen(keep_bounds, self.n_features // LANES + 2)
+        self.setup_screen(keep_bounds, True)
         if max_groups <= 0:
             max_groups = max(<Py_ssize_t>LANES, affordable_groups(&rows.matrix))
-        self.n_panels = ceil_div(n_clusters, PANEL)
-        self.group_panels = ceil_div(self.n_panels, max_groups)
-        self.n_groups = ceil_div(self.n_panels, self.group_panels)
-        self.group_stride = round_up(self.n_groups, LANES)
-        # An odd number of cache lines, so that a tile's rows do not compete for one cache set.
-        self.width = (ceil_div(self.n_features, 16) | 1) * 16
-        cdef Py_ssize_t entry_bytes = sizeof(Entry) + 4 * self.width + 6 * self.group_stride
-        cdef Py_ssize_t batch_bytes = min(<Py_ssize_t>BATCH_BYTES, SCRATCH_BYTES // self.n_threads)
-        self.capacity = round_up(
-            clamp(batch_bytes // entry_bytes, 1, min(self.n_rows, MAX_BATCH_ROWS)), PANEL_TILE_ROWS
-        )
-        self.entries = self.allocate_scratch(self.capacity, sizeof(Entry))
-        self.values = self.allocate_scratch(self.capacity * self.width, sizeof(float))
-        self.group_scores = self.allocate_scratch(self.capacity * self.group_stride, sizeof(float))
-        self.lists = self.allocate_scratch(self.capacity * self.n_groups, sizeof(short))
-        self.list_sizes = self.allocate_scratch(self.n_groups, sizeof(int))
+        cdef Grouping* grouping = &self.grouping
+        grouping.n_panels = ceil_div(n_clusters, PANEL)
+        grouping.panels_per_group = ceil_div(grouping.n_panels, max_groups)
+        grouping.n_groups = ceil_div(grouping.n_panels, grouping.panels_per_group)
+        grouping.stride = round_up(grouping.n_groups, LANES)
+        self.batches = allocate_batches(self, grouping)
         if keep_bounds:
+            self.slot_of = <int*>self.allocate(n_clusters, sizeof(int))
             self.group_of = <int*>self.allocate(n_clusters, sizeof(int))
-            self.group_drifts = <float*>self.allocate(self.group_stride, sizeof(float))
+            self.group_drifts = <float*>self.allocate(grouping.stride, sizeof(float))
             self.upper_bounds = <float*>self.allocate(self.n_rows, sizeof(float))
-            self.lower_bounds = <float*>self.allocate(self.n_rows * self.group_stride, sizeof(float))
+            self.lower_bounds = <float*>self.allocate(self.n_rows * grouping.stride, sizeof(float))
 
     cdef int assign_rows(self) except -1:
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, center
         if self.keeps_bounds and not self.has_bounds:
-            order_by_nearness(&self.screen, &self.centers, self.center_in_slot)
+            self.pack_centers()
+            order_by_nearness(&self.screen, self.n_clusters, self.center_in_slot)
             for slot in range(self.n_clusters):
-                self.group_of[self.center_in_slot[slot]] = slot // (PANEL * self.group_panels)
+                center = self.center_in_slot[slot]
+                self.slot_of[center] = slot
+                self.group_of[center] = slot // (PANEL * self.grouping.panels_per_group)
         return ScreenedAssigner.assign_rows(self)
 
     cdef Py_ssize_t whole_tiles(self, Py_ssize_t count) noexcept nogil:
@@ -106,218 +77,167 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef Py_ssize_t group
         if self.keeps_bounds:
             self.upper_bounds[row] = 0
-            for group in range(self.group_stride):
-                self.lower_bounds_of(row)[group] = 0 if group < self.n_groups else INFINITY
+            for group in range(self.grouping.stride):
+                self.lower_bounds_of(row)[group] = 0 if group < self.grouping.n_groups else INFINITY
 
     cdef inline float* lower_bounds_of(self, Py_ssize_t row) noexcept nogil:
-        return self.lower_bounds + row * self.group_stride
+        return self.lower_bounds + row * self.grouping.stride
 
     cdef void summarise_drifts(self) noexcept nogil:
         cdef Py_ssize_t center, group
-        memset(self.group_drifts, 0, self.group_stride * sizeof(float))
+        memset(self.group_drifts, 0, self.grouping.stride * sizeof(float))
         for center in range(self.n_clusters):
             group = self.group_of[center]
             self.group_drifts[group] = max(self.group_drifts[group], self.drifts[center])
 
     cdef void assign_range(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
-        cdef Py_ssize_t row
-        cdef Batch batch = Batch(
-            <Entry*>mine(self.entries, thread),
-            0,
-            <float*>mine(self.values, thread),
-            <float*>mine(self.group_scores, thread),
-            <unsigned short*>mine(self.lists, thread),
-            <int*>mine(self.list_sizes, thread),
-        )
-        memset(batch.list_sizes, 0, self.n_groups * sizeof(int))
-        for row in range(first, first + count):
-            batch.entries[batch.size].row = row
-            batch.size += not self.has_bounds or self.loosen_bounds(row)
-            if batch.size == self.capacity or row == first + count - 1:
-                self.assign_batch(&batch, thread)
-                batch.size = 0
+        cdef int* due = <int*>mine(self.due_lists, thread)
+        cdef Batch batch = self.batches[thread]
+        cdef Py_ssize_t offset, n_due = 0
+        for offset in range(count):
+            due[n_due] = offset
+            n_due += not self.has_bounds or self.loosen_bounds(first + offset)
+        batch.first = first
+        while n_due:
+            batch.size = ceil_div(n_due, ceil_div(n_due, batch.capacity))
+            batch.size = min(n_due, self.whole_tiles(batch.size))
+            n_due -= batch.size
+            batch.upcoming = due + batch.size
+            batch.n_upcoming = 0 if batch.matrix.scattered else min(n_due, batch.size)
+            self.load_batch(&batch, due, thread)
+            self.enlist_batch(&batch, due)
+            score_lists(&batch, &self.screen, &self.grouping)
+            self.conclude_batch(&batch, due, thread)
+            due += batch.size
 
     cdef inline bint loosen_bounds(self, Py_ssize_t row) noexcept nogil:
         cdef float upper = (self.upper_bounds[row] + self.drifts[self.label_of[row]]) * ROUND_UP
         self.upper_bounds[row] = upper
         return lower_group_bounds(
-            self.lower_bounds_of(row), self.group_drifts, self.group_stride // LANES, upper
+            self.lower_bounds_of(row), self.group_drifts, self.grouping.stride // LANES, upper
         )
 
-    cdef void assign_batch(self, Batch* batch, int thread) noexcept nogil:
-        cdef Py_ssize_t i, group
-        self.load_batch(batch, thread)
-        if self.has_bounds:
-            for i in range(batch.size):
-                self.enlist(batch, i, self.group_of[self.label_of[batch.entries[i].row]])
-            self.score_lists(batch)
-            for i in range(batch.size):
-                self.enlist_with_rivals(batch, i)
-        else:
-            for group in range(self.n_groups):
-                for i in range(batch.size):
-                    self.enlist(batch, i, group)
-        self.score_lists(batch)
-        for i in range(batch.size):
-            self.conclude(batch.entries + i, batch.group_scores + i * self.group_stride, thread)
-
-    cdef void load_batch(self, Batch* batch, int thread) noexcept nogil:
-        cdef Py_ssize_t i, ahead = 1 + 512 // self.n_features
+    cdef void load_batch(self, Batch* batch, const int* due, int thread) noexcept nogil:
+        """Screen the rows. Those that have a label start with their own centre as the best."""
+        cdef Py_ssize_t i, row, lane, slot = 0
+        cdef Screened screened_row
         cdef Entry* entry
         for i in range(batch.size):
-            if i + ahead < batch.size:
-                prefetch_row(&self.rows.matrix, batch.entries[i + ahead].row)
+            row = batch.first + due[i]
             entry = batch.entries + i
-            entry.norm = screen_row(
-                &self.screen, self.row(entry.row, thread), batch.values + i * self.width
+            entry.group = 0
+            if self.has_bounds:
+                slot = self.slot_of[self.label_of[row]]
+                entry.group = self.group_of[self.label_of[row]]
+            screened_row = screen_row(
+                &self.screen, self.row(row, thread), slot, batch.values + i * batch.width
             )
-            entry.best = INFINITY
-            entry.best_panel = entry.best_group = 0
-        for i in range(batch.size * self.group_stride):
+            batch.norms[i] = screened_row.norm
+            batch.best_scores[i] = screened_row.score if self.has_bounds else INFINITY
+            for lane in range(PANEL):
+                entry.scores[lane] = INFINITY
+            entry.scores[slot % PANEL] = screened_row.score
+            entry.panel = slot // PANEL
+        for i in range(batch.size * self.grouping.stride):
             batch.group_scores[i] = INFINITY
 
-    cdef inline void enlist(self, Batch* batch, Py_ssize_t i, Py_ssize_t group) noexcept nogil:
-        batch.lists[group * self.capacity + batch.list_sizes[group]] = i
-        batch.list_sizes[group] += 1
+    cdef void enlist_batch(self, Batch* batch, const int* due) noexcept nogil:
+        """List each entry for the groups that may be nearer than its own centre."""
+        cdef vec square[LANES]
+        cdef vec upper
+        cdef Py_ssize_t step, start, count, i, v, group
+        cdef unsigned entries
+        bound_best_scores(batch, &self.screen)
+        for step in range(ceil_div(batch.size, LANES)):
+            start = step * LANES
+            count = min(<Py_ssize_t>LANES, batch.size - start)
+            entries = ALL_LANES >> (LANES - count)
+            if not self.has_bounds:
+                for group in range(self.grouping.n_groups):
+                    enlist(batch, group, entries, start)
+                continue
+            upper = vec_load(batch.upper_bounds + start)
+            for v in range(self.grouping.stride // LANES):
+                for i in range(LANES):
+                    square[i] = vec_load(
+                        self.lower_bounds_of(batch.first + due[start + min(i, count - 1)]) + v * LANES
+                    )
+                vec_transpose(square)
+                for i in range(LANES):
+                    if v * LANES + i < self.grouping.n_groups:
+                        enlist(batch, v * LANES + i, entries & ~vec_less(upper, square[i]), start)
+            for i in range(start, start + count):
+                self.drop_superseded(batch, i, self.lower_bounds_of(batch.first + due[i]))
 
-    cdef inline void enlist_with_rivals(self, Batch* batch, Py_ssize_t i) noexcept nogil:
-        """List an entry that has met its own group for each other group that may be nearer."""
-        cdef Entry* entry = batch.entries + i
-        cdef const float* lower_bounds = self.lower_bounds_of(entry.row)
-        cdef vec upper = vec_sqrt(at_most(&self.screen, vec_splat(entry.best), vec_splat(entry.norm)))
-        cdef Py_ssize_t v, group
-        cdef unsigned rivals
-        for v in range(self.group_stride // LANES):
-            rivals = vec_less(upper, vec_load(lower_bounds + v * LANES)) ^ ALL_LANES
-            while rivals:
-                group = v * LANES + first_lane(rivals)
-                rivals &= rivals - 1
-                if group != entry.best_group and group < self.n_groups:
-                    self.enlist(batch, i, group)
-
-    cdef void score_lists(self, Batch* batch) noexcept nogil:
-        cdef Py_ssize_t group, panel, first
-        for group in range(self.n_groups):
-            first = group * self.group_panels
-            for panel in range(first, min(first + self.group_panels, self.n_panels)):
-                self.score_list(batch, group, panel)
-            batch.list_sizes[group] = 0
-
-    cdef void score_list(self, Batch* batch, int group, int panel) noexcept nogil:
-        cdef const unsigned short* listed = batch.lists + group * self.capacity
-        cdef Py_ssize_t r, i, left = batch.list_sizes[group]
-        cdef const float* rows[PANEL_TILE_ROWS]
-        cdef float scores[PANEL_TILE_ROWS * PANEL]
-        while left > 0:
-            for r in range(PANEL_TILE_ROWS):
-                rows[r] = batch.values + listed[min(r, left - 1)] * self.width
-            score_panel_tile(&self.screen, rows, panel, scores)
-            for r in range(min(<Py_ssize_t>PANEL_TILE_ROWS, left)):
-                i = listed[r]
-                note_scores(
-                    batch.entries + i,
-                    batch.group_scores + i * self.group_stride,
-                    scores + r * PANEL,
-                    group,
-                    panel,
-                )
-            listed += PANEL_TILE_ROWS
-            left -= PANEL_TILE_ROWS
-
-    cdef inline void conclude(self, Entry* entry, float* group_scores, int thread) noexcept nogil:
-        """Turn an entry's scores into its label and its new bounds."""
-        cdef vec norm = vec_splat(entry.norm)
-        cdef vec upper = at_most(&self.screen, vec_splat(entry.best), norm)
-        if not vec_less(vec_add(upper, norm), vec_splat(self.screen.trusted)):
-            self.assign_exactly(entry.row, thread)
-            self.forget_bounds(entry.row)
-            return
-
-        cdef unsigned lanes = self.contenders(entry.best_scores, PANEL_VECS, norm, upper)
-        cdef Py_ssize_t v, lane = first_lane(lanes), n_vecs = self.group_stride // LANES
-        cdef bint contested = lanes & (lanes - 1) != 0
-        for v in range(n_vecs):
-            contested |= self.contenders(group_scores + v * LANES, 1, norm, upper) != 0
-        cdef float runner_up = entry.best  # after a near-tie, which centre to leave out is unknown
-        if contested:
-            self.label_of[entry.row] = self.break_tie(entry, lanes, group_scores, upper, thread)
-        else:
-            self.label_of[entry.row] = self.center_in_slot[entry.best_panel * PANEL + lane]
-            runner_up = least_above(entry.best_scores, entry.best)
-        if not self.keeps_bounds:
-            return
-
-        cdef float* lower_bounds = self.lower_bounds_of(entry.row)
-        cdef vec scores, kept = vec_splat(INFINITY)
-        for v in range(n_vecs):
-            if self.has_bounds:
-                kept = vec_load(lower_bounds + v * LANES)
-            scores = vec_load(group_scores + v * LANES)
-            vec_store(
-                lower_bounds + v * LANES,
-                vec_if_less(
-                    scores, vec_splat(INFINITY), vec_sqrt(at_least(&self.screen, scores, norm)), kept
-                ),
-            )
-        scores = vec_splat(min(runner_up, group_scores[entry.best_group]))
-        lower_bounds[entry.best_group] = sqrtf(vec_least(at_least(&self.screen, scores, norm)))
-        self.upper_bounds[entry.row] = sqrtf(vec_least(upper))
-
-    cdef inline unsigned contenders(
-        self, const float* scores, Py_ssize_t n_vecs, vec norm, vec upper
-    ) noexcept nogil:
-        """The scores whose squared distance may be `upper` or less, one bit each."""
-        cdef unsigned lanes = 0
+    cdef inline void drop_superseded(self, Batch* batch, Py_ssize_t i, float* lower) noexcept nogil:
+        """Clear the bounds, and the own centre's score, that the listed groups will replace."""
+        cdef float[2] scores = [INFINITY, batch.best_scores[i]]
+        cdef vec bounds, upper = vec_splat(batch.upper_bounds[i])
         cdef Py_ssize_t v
-        for v in range(n_vecs):
-            lanes |= (
-                vec_less(upper, at_least(&self.screen, vec_load(scores + v * LANES), norm)) ^ ALL_LANES
-            ) << (v * LANES)
-        return lanes
+        batch.best_scores[i] = scores[batch.upper_bounds[i] < lower[batch.entries[i].group]]
+        for v in range(self.grouping.stride // LANES):
+            bounds = vec_load(lower + v * LANES)
+            vec_store(lower + v * LANES, vec_if_less(upper, bounds, bounds, vec_splat(INFINITY)))
 
-    cdef int break_tie(
-        self, const Entry* entry, unsigned lanes, const float* group_scores, vec upper, int thread
+    cdef void conclude_batch(self, Batch* batch, const int* due, int thread) noexcept nogil:
+        """Turn the scores into labels and new bounds."""
+        cdef Py_ssize_t i, row, stride = self.grouping.stride
+        cdef float* lower
+        bound_best_scores(batch, &self.screen)
+        for i in range(batch.size):
+            if batch.upper_bounds[i] < INFINITY:
+                row = batch.first + due[i]
+                self.label_of[row] = self.center_in_slot[take_best_slot(batch, i, stride)]
+        for i in range(batch.size):
+            row = batch.first + due[i]
+            if batch.upper_bounds[i] == INFINITY:
+                self.assign_exactly(row, thread)
+                self.forget_bounds(row)
+                continue
+            lower = batch.group_scores + i * stride
+            if self.keeps_bounds:
+                lower = self.lower_bounds_of(row)
+                self.upper_bounds[row] = batch.upper_bounds[i]
+            if not self.renew_lower_bounds(batch, i, lower):
+                self.break_tie(batch, i, row, lower, thread)
+
+    cdef inline bint renew_lower_bounds(self, Batch* batch, Py_ssize_t i, float* lower) noexcept nogil:
+        """Say whether the new bounds rule out every centre but the best."""
+        cdef const float* scores = batch.group_scores + i * self.grouping.stride
+        cdef vec bounds, norm = vec_splat(batch.norms[i]), upper = vec_splat(batch.upper_bounds[i])
+        cdef unsigned ruled_out = ALL_LANES
+        cdef Py_ssize_t v
+        for v in range(self.grouping.stride // LANES):
+            bounds = vec_sqrt(at_least(&self.screen, vec_load(scores + v * LANES), norm))
+            if self.has_bounds:
+                bounds = vec_min(bounds, vec_load(lower + v * LANES))
+            vec_store(lower + v * LANES, bounds)
+            ruled_out &= vec_less(upper, bounds)
+        return ruled_out == ALL_LANES
+
+    cdef void break_tie(
+        self, Batch* batch, Py_ssize_t i, Py_ssize_t row, float* lower, int thread
     ) noexcept nogil:
-        """Measure exactly the best panel's contenders and every centre of a contending group."""
-        cdef Row row = self.row(entry.row, thread)
+        """Measure exactly each centre that neither its group's bound nor its own score rules out."""
+        cdef const Entry* entry = batch.entries + i
+        cdef Row values = self.row(row, thread)
         cdef Nearest nearest = Nearest(INFINITY, 0)
-        cdef Py_ssize_t v, slot, first, group_slots = self.group_panels * PANEL
-        while lanes:
-            slot = entry.best_panel * PANEL + first_lane(lanes)
-            consider(&nearest, row, &self.centers, self.center_in_slot[slot])
-            lanes &= lanes - 1
-        for v in range(self.group_stride // LANES):
-            lanes = self.contenders(group_scores + v * LANES, 1, vec_splat(entry.norm), upper)
+        cdef Py_ssize_t v, group, slot, group_slots = self.grouping.panels_per_group * PANEL
+        cdef vec least, norm = vec_splat(batch.norms[i])
+        cdef unsigned lanes
+        for v in range(PANEL_VECS):
+            least = vec_sqrt(at_least(&self.screen, vec_load(entry.scores + v * LANES), norm))
+            lanes = vec_less(vec_splat(batch.upper_bounds[i]), least) ^ ALL_LANES
             while lanes:
-                first = (v * LANES + first_lane(lanes)) * group_slots
-                for slot in range(first, min(first + group_slots, self.n_clusters)):
-                    consider(&nearest, row, &self.centers, self.center_in_slot[slot])
+                slot = entry.panel * PANEL + v * LANES + first_lane(lanes)
+                consider(&nearest, values, &self.centers, self.center_in_slot[slot])
                 lanes &= lanes - 1
-        return nearest.center
-
-
-cdef inline float least_above(const float* scores, float floor) noexcept nogil:
-    cdef vec values, least = vec_splat(INFINITY)
-    cdef Py_ssize_t v
-    for v in range(PANEL_VECS):
-        values = vec_load(scores + v * LANES)
-        least = vec_if_less(vec_splat(floor), values, vec_min(least, values), least)
-    return vec_least(least)
-
-
-cdef inline void note_scores(
-    Entry* entry, float* group_scores, const float* scores, int group, int panel
-) noexcept nogil:
-    cdef vec values = vec_load(scores)
-    cdef Py_ssize_t v
-    for v in range(1, PANEL_VECS):
-        values = vec_min(values, vec_load(scores + v * LANES))
-    cdef float least = vec_least(values)
-    if least < entry.best:
-        group_scores[entry.best_group] = min(group_scores[entry.best_group], entry.best)
-        memcpy(entry.best_scores, scores, PANEL * sizeof(float))
-        entry.best = least
-        entry.best_panel = panel
-        entry.best_group = group
-    else:
-        group_scores[group] = min(group_scores[group], least)
+        for group in range(self.grouping.n_groups):
+            if lower[group] > batch.upper_bounds[i]:
+                continue
+            for slot in range(group * group_slots, min((group + 1) * group_slots, self.n_clusters)):
+                if slot // PANEL != entry.panel:
+                    consider(&nearest, values, &self.centers, self.center_in_slot[slot])
+        if nearest.center != self.label_of[row]:
+            self.label_of[row] = nearest.center
+            lower[entry.group] = 0  # it left out the centre that has now lost

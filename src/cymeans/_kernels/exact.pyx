@@ -9,6 +9,12 @@ cdef enum:
     PAIRWISE_RUN = 128
     # A float64 distance costs about this much more than the same one in a tile.
     EXACT_WORK = 16
+    GLANCE_VECS = 2
+
+cdef extern from *:
+    const float ROUNDOFF "(1.0f / 16777216)"  # of float32
+    # Covers every rounding among subnormal float32 values, and their flushing to zero.
+    const float UNDERFLOW "1e-30f"
 
 
 cdef inline double short_distance(
@@ -67,6 +73,27 @@ cdef inline double squared_distance(Row a, Row b, Py_ssize_t n_features) noexcep
     return typed_distance(<const double*>a.values, <const double*>b.values, n_features)
 
 
+cdef bint surely_beyond(
+    const float* a, const float* b, Py_ssize_t n_features, double squared_limit
+) noexcept nogil:
+    """Whether a float32 sum over the first features already exceeds the limit, rounding included."""
+    cdef float limit = <float>(squared_limit * (1 + (n_features + 8.0) * ROUNDOFF)) + UNDERFLOW
+    cdef vec totals[GLANCE_VECS]
+    cdef vec gaps
+    cdef Py_ssize_t v, at = 0
+    for v in range(GLANCE_VECS):
+        totals[v] = vec_splat(0)
+    while at + GLANCE_VECS * LANES <= n_features:
+        for v in range(GLANCE_VECS):
+            gaps = vec_sub(vec_load(a + at), vec_load(b + at))
+            totals[v] = vec_muladd(gaps, gaps, totals[v])
+            at += LANES
+        if at % PAIRWISE_RUN == 0 or at + GLANCE_VECS * LANES > n_features:
+            if vec_total(vec_add(totals[0], totals[1])) > limit:
+                return True
+    return False
+
+
 cdef struct Nearest:
     double distance  # squared
     int center
@@ -76,7 +103,12 @@ cdef inline void consider(
     Nearest* nearest, Row row, const Matrix* centers, int center
 ) noexcept nogil:
     """Make `center` the nearest if it is nearer, or as near with a lower index."""
-    cdef double distance = squared_distance(row, center_at(centers, center), centers.n_features)
+    cdef Row other = center_at(centers, center)
+    if row.single and other.single and centers.n_features >= PAIRWISE_RUN // 2 and surely_beyond(
+        <const float*>row.values, <const float*>other.values, centers.n_features, nearest.distance
+    ):
+        return
+    cdef double distance = squared_distance(row, other, centers.n_features)
     if distance < nearest.distance or (distance == nearest.distance and center < nearest.center):
         nearest.distance = distance
         nearest.center = center

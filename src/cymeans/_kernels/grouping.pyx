@@ -26,7 +26,7 @@ cdef inline float project(
             vec_load(direction + v * LANES),
             total,
         )
-    return lane_total(total)
+    return vec_total(total)
 
 
 cdef void bisect_centers(
@@ -68,16 +68,15 @@ cdef void bisect_centers(
     bisect_centers(ranked + half, count - half, points, width, spare)
 
 
-cdef int order_by_nearness(const Screen* screen, const Matrix* centers, int* order) except -1:
-    cdef Py_ssize_t center, count = centers.n_rows, width = round_up(centers.n_features, LANES)
-    cdef cnp.ndarray point_buffer = new_vector((count + 2) * width, cnp.NPY_FLOAT)
-    cdef cnp.ndarray rank_buffer = new_vector(count * sizeof(Ranked), cnp.NPY_UINT8)
-    cdef float* points = <float*>cnp.PyArray_DATA(point_buffer)
-    cdef Ranked* ranked = <Ranked*>cnp.PyArray_DATA(rank_buffer)
-    for center in range(count):
-        screen_row(screen, center_at(centers, center), points + center * width)
-        ranked[center].center = center
-    bisect_centers(ranked, count, points, width, points + count * width)
-    for center in range(count):
-        order[center] = ranked[center].center
+cdef int order_by_nearness(const Screen* screen, Py_ssize_t count, int* order) except -1:
+    """Order the first `count` slots of a screen whose centres are packed."""
+    cdef cnp.ndarray spare = new_vector(2 * screen.width, cnp.NPY_FLOAT)
+    cdef cnp.ndarray ranks = new_vector(count * sizeof(Ranked), cnp.NPY_UINT8)
+    cdef Ranked* ranked = <Ranked*>cnp.PyArray_DATA(ranks)
+    cdef Py_ssize_t slot
+    for slot in range(count):
+        ranked[slot].center = slot
+    bisect_centers(ranked, count, screen.centers, screen.width, <float*>cnp.PyArray_DATA(spare))
+    for slot in range(count):
+        order[slot] = ranked[slot].center
     return 0

@@ -5,7 +5,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt, sqrtf
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
@@ -23,6 +23,7 @@ include "screen.pyx"
 include "tiles.pyx"
 include "bounds.pyx"
 include "grouping.pyx"
+include "batches.pyx"
 include "assignment.pyx"
 include "assignment_lanes.pyx"
 include "assignment_panels.pyx"

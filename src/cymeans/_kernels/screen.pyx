@@ -11,12 +11,10 @@
 cdef enum:
     PANEL = 16  # centres packed together, feature by feature
     PANEL_VECS = PANEL // LANES
+    LINE_FLOATS = CACHE_LINE // 4
     FRAME_SAMPLE = 15  # rows whose median is the origin; a few outliers cannot move it
 
 cdef extern from *:
-    const float ROUNDOFF "(1.0f / 16777216)"
-    # Covers every rounding among subnormal float32 values, and their flushing to zero.
-    const float UNDERFLOW "1e-30f"
     # The bound holds for squared norms and distances below TRUSTED, far from overflow. A centre
     # whose squared norm passes REMOTE scores REMOTE_SCORE: too low to be wrong, too high to win.
     const float TRUSTED "1e24f"
@@ -29,7 +27,10 @@ cdef struct Screen:
     double* origin  # padded with zeros to whole vectors
     float* single_origin
     double scale  # a power of two
-    float* panels  # -2 c, as [panel][feature][PANEL]
+    Py_ssize_t width  # n_features in whole cache lines
+    float* centers  # -2 c, as [slot][width]
+    float* panels  # the same as [panel][feature // run][PANEL][run]
+    Py_ssize_t run
     float* center_norms  # |c|^2 by slot; a centre's slot is panel * PANEL + lane
     float absolute_error
     float widen  # 1 / (1 - relative_error)
@@ -83,20 +84,24 @@ cdef void choose_frame(Screen* screen, const Matrix* matrix) noexcept nogil:
 
 
 cdef int prepare_screen(
-    Screen* screen, Kernel owner, Py_ssize_t n_centers, Py_ssize_t norm_additions
+    Screen* screen, Kernel owner, Py_ssize_t n_centers, bint for_panel_tiles
 ) except -1:
-    """`norm_additions` is the longest chain of additions in the owner's sum for |x|^2."""
     cdef Py_ssize_t slot, n_slots = round_up(n_centers, PANEL)
-    cdef Py_ssize_t n_features = owner.n_features, padded = round_up(n_features, LANES)
+    cdef Py_ssize_t n_features = owner.n_features, width = round_up(n_features, LINE_FLOATS)
     screen.n_features = n_features
-    screen.origin = <double*>owner.allocate_zeros(padded, sizeof(double))
-    screen.single_origin = <float*>owner.allocate_zeros(padded, sizeof(float))
-    screen.panels = <float*>owner.allocate_zeros(n_slots * n_features, sizeof(float))
+    screen.width = width
+    screen.run = FEATURE_RUN if for_panel_tiles else 1
+    screen.origin = <double*>owner.allocate_zeros(width, sizeof(double))
+    screen.single_origin = <float*>owner.allocate_zeros(width, sizeof(float))
+    screen.centers = <float*>owner.allocate_zeros(n_centers * width, sizeof(float))
+    screen.panels = <float*>owner.allocate_zeros(n_slots * width, sizeof(float))
     screen.center_norms = <float*>owner.allocate(n_slots, sizeof(float))
     for slot in range(n_slots):
         screen.center_norms[slot] = REMOTE_SCORE
     choose_frame(screen, &owner.rows.matrix)
 
+    # The longest chain of additions in |x|^2: a lane tile adds a row's squares one by one.
+    cdef Py_ssize_t norm_additions = n_features // LANES + 5 if for_panel_tiles else n_features
     cdef double error = (n_features + norm_additions + 16) * <double>ROUNDOFF
     screen.trusted = TRUSTED if error <= 1.0 / 64 else -1
     error = min(error, 1.0 / 64)
@@ -106,25 +111,35 @@ cdef int prepare_screen(
     return 0
 
 
-cdef inline float* slot_values(const Screen* screen, Py_ssize_t slot) noexcept nogil:
-    """The first feature of the centre in `slot`; the next is PANEL floats on."""
-    return screen.panels + (slot - slot % PANEL) * screen.n_features + slot % PANEL
+cdef inline float* slot_values(const Screen* screen, size_t slot) noexcept nogil:
+    """Where the centre in `slot` starts in its panel."""
+    return screen.panels + (slot - slot % PANEL) * screen.width + slot % PANEL * screen.run
 
 
 cdef void pack_center(const Screen* screen, Py_ssize_t slot, Row center) noexcept nogil:
-    cdef float* out = slot_values(screen, slot)
-    cdef Py_ssize_t feature
-    cdef double norm = 0
-    cdef float value
-    for feature in range(screen.n_features):
-        value = <float>((value_at(center, feature) - screen.origin[feature]) * screen.scale)
-        out[feature * PANEL] = -2 * value
-        norm += <double>value * value
+    cdef float* values = screen.centers + slot * screen.width
+    cdef const double* origin = screen.origin
+    cdef double factor = -2 * screen.scale
+    cdef Py_ssize_t feature, step, n_features = screen.n_features
+    cdef dvec wide, squares = dvec_splat(0)
+    for feature in range(n_features):
+        values[feature] = <float>((value_at(center, feature) - origin[feature]) * factor)
+    for step in range(ceil_div(n_features, DLANES)):
+        wide = dvec_widen(values + step * DLANES)
+        squares = dvec_muladd(wide, wide, squares)
+    cdef double norm = dvec_total(squares) / 4
     if not norm <= REMOTE:
         norm = REMOTE_SCORE
-        for feature in range(screen.n_features):
-            out[feature * PANEL] = 0
+        memset(values, 0, n_features * sizeof(float))
     screen.center_norms[slot] = <float>norm
+    cdef float* packed = slot_values(screen, slot)
+    if screen.run == 1:
+        for feature in range(n_features):
+            packed[feature * PANEL] = values[feature]
+    else:
+        for step in range(ceil_div(n_features, FEATURE_RUN)):
+            feature = step * FEATURE_RUN
+            memcpy(packed + feature * PANEL, values + feature, FEATURE_RUN * sizeof(float))
 
 
 cdef inline vec screened(

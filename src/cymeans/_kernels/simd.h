@@ -16,16 +16,17 @@
 #define PRIMITIVE static inline __attribute__((always_inline))
 #endif
 
-/* Tile sizes follow the register count: enough accumulators to hide the latency of a
- * multiply-add, few enough that none spills. */
+/* Tile sizes follow the register count: enough accumulators to hide the latency of a multiply-add,
+ * few enough that none spills. Where a panel is one vector wide, a tile that read one feature at a
+ * time would need a load for every multiply-add, so it reads a run of two. */
 #if defined(CYMEANS_AVX512)
-enum { LANES = 16, LANE_TILE_VECS = 4, PANEL_TILE_ROWS = 10 };
+enum { LANES = 16, LANE_TILE_VECS = 4, PANEL_TILE_ROWS = 6, FEATURE_RUN = 2 };
 #elif defined(CYMEANS_AVX2)
-enum { LANES = 8, LANE_TILE_VECS = 2, PANEL_TILE_ROWS = 6 };
+enum { LANES = 8, LANE_TILE_VECS = 2, PANEL_TILE_ROWS = 6, FEATURE_RUN = 1 };
 #elif defined(CYMEANS_NEON)
-enum { LANES = 4, LANE_TILE_VECS = 4, PANEL_TILE_ROWS = 5 };
+enum { LANES = 4, LANE_TILE_VECS = 4, PANEL_TILE_ROWS = 5, FEATURE_RUN = 1 };
 #else
-enum { LANES = 4, LANE_TILE_VECS = 2, PANEL_TILE_ROWS = 2 };
+enum { LANES = 4, LANE_TILE_VECS = 2, PANEL_TILE_ROWS = 2, FEATURE_RUN = 1 };
 #endif
 
 #if defined(CYMEANS_AVX512) /* ------------------------------------------------------------- */
@@ -44,6 +45,7 @@ typedef __m512d dvec;
 #define vec_max _mm512_max_ps
 #define vec_sqrt _mm512_sqrt_ps
 #define vec_least _mm512_reduce_min_ps
+#define vec_total _mm512_reduce_add_ps
 #define dvec_load _mm512_loadu_pd
 #define dvec_store _mm512_storeu_pd
 #define dvec_splat _mm512_set1_pd
@@ -55,6 +57,16 @@ typedef __m512d dvec;
 
 PRIMITIVE vec vec_load_first(const float *p, int n) {
     return _mm512_maskz_loadu_ps((__mmask16)((1u << n) - 1), p);
+}
+PRIMITIVE vec vec_splat_run(const float *p) {
+    double run;
+    memcpy(&run, p, sizeof run);
+    return _mm512_castpd_ps(_mm512_set1_pd(run));
+}
+PRIMITIVE vec vec_join_runs(const vec *v) {
+    __m512i even = _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0);
+    __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+    return vec_add(_mm512_permutex2var_ps(v[0], even, v[1]), _mm512_permutex2var_ps(v[0], odd, v[1]));
 }
 PRIMITIVE unsigned vec_less(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 PRIMITIVE vec vec_if_less(vec a, vec b, vec yes, vec no) {
@@ -145,6 +157,11 @@ PRIMITIVE float vec_least(vec a) {
     m = _mm_min_ps(m, _mm_movehl_ps(m, m));
     return _mm_cvtss_f32(_mm_min_ss(m, _mm_movehdup_ps(m)));
 }
+PRIMITIVE float vec_total(vec a) {
+    __m128 m = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
+    m = _mm_add_ps(m, _mm_movehl_ps(m, m));
+    return _mm_cvtss_f32(_mm_add_ss(m, _mm_movehdup_ps(m)));
+}
 PRIMITIVE unsigned vec_less(vec a, vec b) {
     return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
@@ -219,6 +236,10 @@ PRIMITIVE float vec_least(vec a) {
     a = _mm_min_ps(a, _mm_movehl_ps(a, a));
     return _mm_cvtss_f32(_mm_min_ss(a, _mm_shuffle_ps(a, a, 1)));
 }
+PRIMITIVE float vec_total(vec a) {
+    a = _mm_add_ps(a, _mm_movehl_ps(a, a));
+    return _mm_cvtss_f32(_mm_add_ss(a, _mm_shuffle_ps(a, a, 1)));
+}
 PRIMITIVE unsigned vec_less(vec a, vec b) { return (unsigned)_mm_movemask_ps(_mm_cmplt_ps(a, b)); }
 PRIMITIVE vec vec_if_less(vec a, vec b, vec yes, vec no) {
     vec less = _mm_cmplt_ps(a, b);
@@ -253,6 +274,7 @@ typedef float64x2_t dvec;
 #define vec_max vmaxq_f32
 #define vec_sqrt vsqrtq_f32
 #define vec_least vminvq_f32
+#define vec_total vaddvq_f32
 #define dvec_load vld1q_f64
 #define dvec_store vst1q_f64
 #define dvec_splat vdupq_n_f64
@@ -310,6 +332,7 @@ PRIMITIVE float vec_least(vec a) {
     a = vec_min(a, vec_of(a.at[2], a.at[3], a.at[0], a.at[1]));
     return a.at[0] < a.at[1] ? a.at[0] : a.at[1];
 }
+PRIMITIVE float vec_total(vec a) { return (a.at[0] + a.at[2]) + (a.at[1] + a.at[3]); }
 PRIMITIVE unsigned vec_less(vec a, vec b) {
     unsigned lanes = 0, i;
     for (i = 0; i < 4; i++) lanes |= (unsigned)(a.at[i] < b.at[i]) << i;
@@ -342,6 +365,8 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
 
 /* What the narrower instruction sets have no instruction for. -------------------------------- */
 #if !defined(CYMEANS_AVX512)
+PRIMITIVE vec vec_splat_run(const float *p) { return vec_splat(*p); }
+PRIMITIVE vec vec_join_runs(const vec *v) { return *v; }
 PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
     int count = 0, i;
     if (lanes)
@@ -374,11 +399,11 @@ PRIMITIVE int first_lane(unsigned lanes) { unsigned long i; _BitScanForward(&i, 
 #if defined(_M_ARM64)
 #define prefetch __prefetch
 #else
-#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
 #endif
 #else
 #define first_lane __builtin_ctz
-#define prefetch __builtin_prefetch
+#define prefetch(p) __builtin_prefetch(p, 0, 2)
 #endif
 
 #endif

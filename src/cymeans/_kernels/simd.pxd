@@ -11,11 +11,14 @@ cdef extern from "simd.h" nogil:
         DLANES "(LANES / 2)"
         LANE_TILE_VECS
         PANEL_TILE_ROWS
+        FEATURE_RUN
 
     vec vec_load(const float* values)
     vec vec_load_first(const float* values, int count)  # reads no further; the rest is zero
     void vec_store(float* out, vec a)
     vec vec_splat(float value)
+    vec vec_splat_run(const float* values)  # FEATURE_RUN values, repeated
+    vec vec_join_runs(const vec* runs)  # FEATURE_RUN vectors become one, with each run summed
     vec vec_add(vec a, vec b)
     vec vec_sub(vec a, vec b)
     vec vec_mul(vec a, vec b)
@@ -24,6 +27,7 @@ cdef extern from "simd.h" nogil:
     vec vec_max(vec a, vec b)
     vec vec_sqrt(vec a)
     float vec_least(vec a)
+    float vec_total(vec a)
     unsigned vec_less(vec a, vec b)  # the lanes where a < b
     vec vec_if_less(vec a, vec b, vec yes, vec no)
     vec vec_lookup(const float* table, int size, const int* index)  # may read table[:64]

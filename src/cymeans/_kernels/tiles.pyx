@@ -98,53 +98,76 @@ cdef inline void score_lane_tile(
                 )
 
 
-cdef inline float lane_total(vec values) noexcept nogil:
-    cdef float lanes[LANES]
-    vec_store(lanes, values)
-    return <float>dvec_total(dvec_add(dvec_widen(lanes), dvec_widen(lanes + DLANES)))
+cdef struct Screened:
+    float norm  # |x|^2
+    float score  # against one centre
 
 
-cdef inline float screen_values(const Screen* frame, const real* row, float* out) noexcept nogil:
+cdef inline Screened screen_values(
+    const Screen* frame, const real* row, Py_ssize_t slot, float* out
+) noexcept nogil:
     cdef Screen screen = frame[0]  # a copy that the stores cannot alias
-    cdef Py_ssize_t step, whole = screen.n_features // LANES
-    cdef int rest = screen.n_features % LANES
-    cdef vec values, norms = vec_splat(0)
-    for step in range(whole):
-        values = screened(&screen, row, step * LANES, LANES)
-        vec_store(out + step * LANES, values)
+    cdef const float* center = screen.centers + slot * screen.width
+    cdef Py_ssize_t at = 0
+    cdef vec values, norms = vec_splat(0), products = vec_splat(0)
+    while at < screen.n_features:
+        if at + LANES <= screen.n_features:
+            values = screened(&screen, row, at, LANES)
+        else:
+            values = screened(&screen, row, at, screen.n_features - at)
+        vec_store(out + at, values)
         norms = vec_muladd(values, values, norms)
-    if rest:
-        values = screened(&screen, row, whole * LANES, rest)
-        vec_store(out + whole * LANES, values)
-        norms = vec_muladd(values, values, norms)
-    return lane_total(norms)
+        products = vec_muladd(values, vec_load(center + at), products)
+        at += LANES
+    return Screened(vec_total(norms), vec_total(products) + screen.center_norms[slot])
 
 
-cdef inline float screen_row(const Screen* screen, Row row, float* out) noexcept nogil:
-    """Store a row for the panel tile, in whole vectors, and return its squared norm."""
+cdef inline Screened screen_row(
+    const Screen* screen, Row row, Py_ssize_t slot, float* out
+) noexcept nogil:
+    """Store a row for the panel tile, in whole vectors, scoring it against one slot on the way."""
     if row.single:
-        return screen_values(screen, <const float*>row.values, out)
-    return screen_values(screen, <const double*>row.values, out)
+        return screen_values(screen, <const float*>row.values, slot, out)
+    return screen_values(screen, <const double*>row.values, slot, out)
+
+
+cdef struct Upcoming:
+    # Rows of the input to fetch during a tile, which hides the wait for memory behind arithmetic.
+    const char* rows[PANEL_TILE_ROWS]
+    Py_ssize_t item_size  # 0 for none
 
 
 cdef void score_panel_tile(
-    const Screen* screen, const float** rows, Py_ssize_t panel, float* out
+    const Screen* screen, const float** rows, Py_ssize_t panel, const Upcoming* upcoming, float* out
 ) noexcept nogil:
     """out[r * PANEL + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
     cdef const float* centers = slot_values(screen, panel * PANEL)
-    cdef vec scores[PANEL_TILE_ROWS][PANEL_VECS]
-    cdef Py_ssize_t feature, r, v
+    cdef const float* norms = screen.center_norms + panel * PANEL
+    cdef vec sums[PANEL_TILE_ROWS][PANEL_VECS * FEATURE_RUN]
+    cdef vec scores
+    cdef Py_ssize_t r, v, stop, feature = 0, n_features = screen.n_features
+    # Rounding is least if the sums start from the norms or are split into runs; one is enough.
+    for r in range(PANEL_TILE_ROWS):
+        for v in range(PANEL_VECS * FEATURE_RUN):
+            sums[r][v] = vec_load(norms + v * LANES) if FEATURE_RUN == 1 else vec_splat(0)
+    while feature < n_features:
+        stop = n_features
+        if upcoming.item_size:
+            stop = min(stop, feature + (LINE_FLOATS if upcoming.item_size == 4 else LINE_FLOATS // 2))
+            for r in range(PANEL_TILE_ROWS):
+                prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)
+        while feature < stop:
+            for r in range(PANEL_TILE_ROWS):
+                for v in range(PANEL_VECS * FEATURE_RUN):
+                    sums[r][v] = vec_muladd(
+                        vec_splat_run(rows[r] + feature),
+                        vec_load(centers + feature * PANEL + v * LANES),
+                        sums[r][v],
+                    )
+            feature += FEATURE_RUN
     for r in range(PANEL_TILE_ROWS):
         for v in range(PANEL_VECS):
-            scores[r][v] = vec_load(screen.center_norms + panel * PANEL + v * LANES)
-    for feature in range(screen.n_features):
-        for r in range(PANEL_TILE_ROWS):
-            for v in range(PANEL_VECS):
-                scores[r][v] = vec_muladd(
-                    vec_splat(rows[r][feature]),
-                    vec_load(centers + feature * PANEL + v * LANES),
-                    scores[r][v],
-                )
-    for r in range(PANEL_TILE_ROWS):
-        for v in range(PANEL_VECS):
-            vec_store(out + r * PANEL + v * LANES, scores[r][v])
+            scores = vec_join_runs(&sums[r][v * FEATURE_RUN])
+            if FEATURE_RUN > 1:
+                scores = vec_add(scores, vec_load(norms + v * LANES))
+            vec_store(out + r * PANEL + v * LANES, scores)

@@ -1,0 +1,143 @@
+"""How each library is called in each job. Imports happen inside, so a process loads only one."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+OURS = "cymeans"
+RACE_ITERATIONS = 20
+
+# The call to time. It returns centres if there is an inertia to compare.
+Call = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    prepare: Callable[[np.ndarray, int], Call]  # not timed
+    enters: Callable[[tuple[int, int], int], bool] = lambda shape, n_clusters: True
+    exact: bool = True  # runs Lloyd from the shared start, so its inertia must agree with ours
+
+
+def shared_start(X: np.ndarray, n_clusters: int) -> np.ndarray:
+    return X[np.random.default_rng(0).choice(len(X), n_clusters, replace=False)]
+
+
+def estimator_lloyd(module: str, algorithm: str, X: np.ndarray, n_clusters: int) -> Call:
+    estimator = importlib.import_module(module).KMeans
+    start = shared_start(X, n_clusters)
+
+    def fit() -> np.ndarray:
+        model = estimator(
+            n_clusters, init=start, n_init=1, max_iter=RACE_ITERATIONS, tol=0, algorithm=algorithm
+        )
+        return model.fit(X).cluster_centers_
+
+    return fit
+
+
+def faiss_lloyd(X: np.ndarray, n_clusters: int) -> Call:
+    import faiss
+
+    X = X.astype(np.float32, copy=False)
+    start = shared_start(X, n_clusters)
+
+    def fit() -> np.ndarray:
+        model = faiss.Kmeans(
+            X.shape[1],
+            n_clusters,
+            niter=RACE_ITERATIONS,
+            min_points_per_centroid=1,  # silences a warning
+            max_points_per_centroid=len(X),
+        )
+        model.train(X, init_centroids=start)
+        model.assign(X)
+        return model.centroids
+
+    return fit
+
+
+def faiss_super(X: np.ndarray, n_clusters: int) -> Call:
+    import faiss
+
+    def fit() -> np.ndarray:
+        model = faiss.SuperKmeans(
+            X.shape[1], n_clusters, niter=RACE_ITERATIONS, max_points_per_centroid=len(X)
+        )
+        model.train(X)
+        return model.centroids
+
+    return fit
+
+
+def superkmeans(X: np.ndarray, n_clusters: int) -> Call:
+    from superkmeans import SuperKMeans
+
+    return lambda: SuperKMeans(
+        n_clusters,
+        X.shape[1],
+        hierarchical=False,
+        iters=RACE_ITERATIONS,
+        sampling_fraction=1.0,
+        max_points_per_cluster=len(X),
+        early_termination=False,
+    ).train(X)
+
+
+def numpy_reference(X: np.ndarray, n_clusters: int) -> Call:
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    import reference
+
+    start = shared_start(X, n_clusters)
+    return lambda: reference.lloyd(X, start, max_iter=RACE_ITERATIONS, tol=0)[1][-1]
+
+
+def seeding(module: str, X: np.ndarray, n_clusters: int) -> Call:
+    kmeans_plusplus = importlib.import_module(module).kmeans_plusplus
+    return lambda: kmeans_plusplus(X, n_clusters, random_state=0)[0]
+
+
+def one_row(module: str, X: np.ndarray, n_clusters: int) -> Call:
+    start = shared_start(X, n_clusters)
+    model = importlib.import_module(module).KMeans(n_clusters, init=start, max_iter=1).fit(X)
+    row = X[:1]
+
+    def predict() -> None:
+        model.predict(row)
+
+    return predict
+
+
+def _many_clusters(shape: tuple[int, int], n_clusters: int) -> bool:
+    return n_clusters >= 256
+
+
+def _against_sklearn(prepare: Callable[..., Call]) -> list[Contender]:
+    return [
+        Contender(OURS, partial(prepare, "cymeans")),
+        Contender("scikit-learn", partial(prepare, "sklearn.cluster")),
+    ]
+
+
+JOBS = {
+    "lloyd": [
+        Contender(OURS, partial(estimator_lloyd, "cymeans", "lloyd")),
+        Contender("scikit-learn", partial(estimator_lloyd, "sklearn.cluster", "lloyd")),
+        Contender("scikit-learn Elkan", partial(estimator_lloyd, "sklearn.cluster", "elkan")),
+        Contender("intelex", partial(estimator_lloyd, "sklearnex.cluster", "lloyd")),
+        Contender("faiss", faiss_lloyd),
+        Contender("faiss SuperKmeans", faiss_super, _many_clusters, exact=False),
+        Contender("superkmeans", superkmeans, _many_clusters, exact=False),
+        Contender("NumPy", numpy_reference, lambda shape, n_clusters: shape[0] < 25_000),
+    ],
+    "seeding": _against_sklearn(seeding),
+    "one-row": _against_sklearn(one_row),
+}

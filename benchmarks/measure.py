@@ -1,0 +1,107 @@
+"""Times one library on one workload, in a process of its own."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from contenders import JOBS
+
+# Idle thread pools spin for a moment after they start, and would compete with the timed call.
+SETTLE_SECONDS = 0.2
+
+# These pin OpenBLAS to older, slower kernels.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float  # the best of the repeats
+    extra_bytes: int | None  # growth of the peak resident memory in the first call; Linux only
+    inertia: float | None
+
+
+def environment(**changes: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in HANDICAPS} | changes
+
+
+def measure(
+    job: str, contender: str, data: Path, n_clusters: int, budget: float, **changes: str
+) -> Measurement | None:
+    """Repeat the call for `budget` seconds. Return None if the library is not installed."""
+    process = subprocess.run(
+        [sys.executable, __file__, job, contender, str(data), str(n_clusters), str(budget)],
+        env=environment(**changes),
+        capture_output=True,
+        text=True,
+    )
+    if process.returncode:
+        raise RuntimeError(f"{contender} failed on {data.stem}:\n{process.stderr}")
+    fields = json.loads(process.stdout.splitlines()[-1])
+    return None if fields is None else Measurement(**fields)
+
+
+def import_seconds(statements: list[str], repeats: int) -> list[float]:
+    """The best time of each statement in a new interpreter, taking turns."""
+
+    def once(statement: str) -> float:
+        code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+        return float(subprocess.check_output([sys.executable, "-c", code], env=environment()))
+
+    rounds = [[once(statement) for statement in statements] for _ in range(repeats)]
+    return np.min(rounds, axis=0).tolist()
+
+
+def inertia_of(X: np.ndarray, centers: np.ndarray) -> float:
+    """Recomputed in float64, because the libraries' own figures are not comparable."""
+    mean = X.mean(axis=0, dtype=np.float64)
+    centers = centers - mean
+    total = 0.0
+    for chunk in np.array_split(X, 1 + len(X) // 2048):
+        chunk = chunk - mean
+        labels = ((centers**2).sum(axis=1) - 2 * chunk @ centers.T).argmin(axis=1)
+        total += float(((chunk - centers[labels]) ** 2).sum())
+    return total
+
+
+def _status_bytes(key: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(key))
+
+
+def _measure_here(job: str, name: str, data: str, n_clusters: str, budget: str) -> dict | None:
+    X = np.load(data)
+    contender = next(contender for contender in JOBS[job] if contender.name == name)
+    try:
+        call = contender.prepare(X, int(n_clusters))
+    except ModuleNotFoundError:
+        return None
+    time.sleep(SETTLE_SECONDS)
+
+    def timed() -> tuple[float, np.ndarray | None]:
+        start = time.perf_counter()
+        centers = call()
+        return time.perf_counter() - start, centers
+
+    on_linux = sys.platform == "linux"
+    resident = _status_bytes("VmRSS") if on_linux else 0
+    best, centers = timed()
+    extra_bytes = _status_bytes("VmHWM") - resident if on_linux else None
+    spent = best
+    while spent < float(budget):
+        seconds, _ = timed()
+        best, spent = min(best, seconds), spent + seconds
+    return asdict(
+        Measurement(best, extra_bytes, None if centers is None else inertia_of(X, centers))
+    )
+
+
+if __name__ == "__main__":
+    print(json.dumps(_measure_here(*sys.argv[1:])))

@@ -1,0 +1,27 @@
+import importlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cymeans import _kernels
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), max_examples=2000, derandomize=False
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(params=_kernels.available())
+def kernels(request, monkeypatch):
+    """Each instruction set of this machine in turn, made the one that the package uses."""
+    module = importlib.import_module(f"cymeans._kernels.{request.param}")
+    monkeypatch.setattr(_kernels, "active", module)
+    return module

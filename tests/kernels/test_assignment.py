@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_array_equal
+
+import reference
+from samples import blobs, problems
+
+ASSIGNERS = {
+    "direct": lambda kernels, rows, k, bounds: kernels.Assigner(rows, k),
+    "lanes": lambda kernels, rows, k, bounds: kernels.LaneAssigner(rows, k, bounds),
+    "panels": lambda kernels, rows, k, bounds: kernels.PanelAssigner(rows, k, bounds),
+    "merged panels": lambda kernels, rows, k, bounds: kernels.PanelAssigner(rows, k, bounds, 2),
+}
+
+
+@pytest.fixture(params=ASSIGNERS)
+def make_assigner(request, kernels):
+    return lambda rows, k, bounds=True: ASSIGNERS[request.param](kernels, rows, k, bounds)
+
+
+@given(problem=problems())
+def test_one_pass_gives_the_nearest_centers(kernels, make_assigner, problem):
+    X, centers = problem.X, problem.centers
+    if problem.seed % 2:  # a model may predict rows of the other float width
+        centers = centers.astype(np.float64) * (1 + 1e-9)
+    labels = make_assigner(problem.rows(kernels), len(centers), False).assign(centers)
+    assert_array_equal(labels, reference.assign(X, centers))
+
+
+@given(problem=problems())
+def test_bounds_never_keep_a_stale_label(kernels, make_assigner, problem):
+    X, centers = problem.X, problem.centers
+    rng = np.random.default_rng(problem.seed)
+    assigner = make_assigner(problem.rows(kernels), len(centers))
+    for step in range(7):
+        labels = assigner.assign(centers)
+        assert_array_equal(labels, reference.assign(X, centers))
+        centers = reference.update_centers(X, labels, centers)
+        if step == 2:
+            centers[rng.integers(len(centers))] = X[rng.integers(len(X))]
+        if step == 4:
+            rows = rng.integers(len(X), size=5).astype(np.intp)
+            assigner.relabel(rows, rng.integers(len(centers), size=5, dtype=np.int32))
+
+
+@pytest.mark.parametrize("n_features", [2, 40, 300])
+@pytest.mark.parametrize("offset", [0, 50])
+def test_rows_closer_to_a_boundary_than_float32_resolves(
+    kernels, make_assigner, n_features, offset
+):
+    rng = np.random.default_rng(0)
+    centers = rng.standard_normal((40, n_features))
+    centers[20:] += offset
+    first = rng.integers(40, size=3000)
+    second = np.argsort(reference.squared_distances(centers, centers), axis=1)[first, 1]
+    share = 0.5 + rng.choice([-1, 1], (3000, 1)) * 10 ** rng.uniform(-16, -3, (3000, 1))
+    X = share * centers[first] + (1 - share) * centers[second]
+    assigner = make_assigner(kernels.Rows(X, None, 2), 40)
+    for nudge in [1e-12, 1e-9, 1e-7, 1e-5, 1e-3, 0]:
+        assert_array_equal(assigner.assign(centers), reference.assign(X, centers))
+        centers = centers + nudge * rng.standard_normal(centers.shape)
+
+
+def test_many_drifts_too_small_for_float32_add_up(kernels, make_assigner):
+    X = np.linspace(0.4999, 0.5001, 64)[:, None]
+    centers = np.array([[0.0], [1.0]])
+    assigner = make_assigner(kernels.Rows(X, None, 1), 2)
+    for _ in range(3000):
+        assert_array_equal(assigner.assign(centers), X[:, 0] - centers[0] > centers[1] - X[:, 0])
+        centers += 2e-8
+
+
+def test_a_tie_goes_to_the_lowest_index_across_panels(kernels, make_assigner):
+    rng = np.random.default_rng(0)
+    centers = rng.permutation(np.vstack([np.eye(40), -np.eye(40)]))
+    X = rng.integers(-1, 2, (200, 40)).astype(np.float64)
+    labels = make_assigner(kernels.Rows(X, None, 1), 80).assign(centers)
+    assert_array_equal(labels, (X @ centers.T).argmax(axis=1))
+
+
+def test_centers_beyond_the_range_of_the_screen(kernels, make_assigner):
+    X = blobs(200, 3)
+    assigner = make_assigner(kernels.Rows(X, None, 1), 3)
+    for centers in [X[:3] * 1e100, X[:3] * [[1e14], [1], [1e40]], X[:3], X[:3] * 1e20]:
+        assert_array_equal(assigner.assign(centers), reference.assign(X, centers))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_a_bad_value_is_found_wherever_it_is(kernels, make_assigner, dtype, value, name):
+    for row, column in [(0, 0), (35, 16), (69, 18)]:
+        X = blobs(70, 19).astype(dtype)
+        centers = X[1:21].copy()
+        X[row, column] = value
+        with pytest.raises(ValueError, match=f"{name} at row {row}, column {column}"):
+            make_assigner(kernels.Rows(X, None, 1), 20).assign(centers)
+
+
+def test_more_features_than_the_rounding_bound_allows(kernels, make_assigner):
+    X = blobs(10, 270_000).astype(np.float32)
+    labels = make_assigner(kernels.Rows(X, None, 2), 3).assign(X[:3])
+    assert_array_equal(labels, reference.assign(X, X[:3]))
+
+
+def test_centers_of_the_wrong_shape_are_not_read(kernels):
+    X = blobs(50, 3)
+    with pytest.raises(TypeError, match="one per cluster"):
+        kernels.make_assigner(kernels.Rows(X, None, 1), 4, True).assign(X[:3])

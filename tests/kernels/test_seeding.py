@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose
+
+import reference
+from samples import problems
+
+
+@given(problem=problems())
+def test_gains_and_potential_are_exact(kernels, problem):
+    X = problem.X
+    weights = np.ones(len(X)) if problem.weights is None else problem.weights
+    rng = np.random.default_rng(problem.seed)
+    seeder = kernels.Seeder(problem.rows(kernels), 7)
+    seeder.add(0)
+    nearest = reference.squared_distances(X, X[:1])[:, 0]
+    for n_candidates in [1, 3, 4, 5, 9, kernels.MAX_CANDIDATES]:
+        candidates = rng.integers(len(X), size=n_candidates).tolist()
+        gains = np.maximum(0, nearest - reference.squared_distances(X, X[candidates]).T)
+        assert_allclose(seeder.try_rows(candidates), (gains * weights).sum(axis=1), rtol=1e-12)
+        chosen = candidates[-1] if n_candidates % 2 else int(rng.integers(len(X)))
+        seeder.add(chosen)
+        nearest = np.minimum(nearest, reference.squared_distances(X, X[[chosen]])[:, 0])
+        assert seeder.potential == pytest.approx((nearest * weights).sum(), rel=1e-12, abs=0)
+
+
+def test_draws_never_land_on_a_row_without_a_share(kernels):
+    X = np.arange(500.0)[:, None]
+    weights = np.zeros(500)
+    weights[[100, 101, 300]] = 1
+    seeder = kernels.Seeder(kernels.Rows(X, weights, 1), 3)
+    assert [seeder.draw(fraction) for fraction in (0, 0.5, 1)] == [100, 101, 300]
+    seeder.add(100)
+    assert [seeder.draw(fraction) for fraction in (0, 0.5, 1)] == [101, 300, 300]

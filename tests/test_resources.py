@@ -1,0 +1,99 @@
+"""Memory, threads and interruption."""
+
+import os
+import signal
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import cymeans
+from cymeans import KMeans, _threads
+from samples import blobs, run_python
+
+needs_threads = pytest.mark.skipif(cymeans.build_info().n_threads < 2, reason="one thread")
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_contiguous_input_is_not_copied(order, dtype):
+    X = np.asarray(blobs(20_000, 250), dtype, order)
+    assert peak_bytes(lambda: KMeans(4, max_iter=2).fit(X).score(X)) < X.nbytes / 5
+
+
+def test_bounds_stay_within_the_memory_limit_for_many_clusters():
+    X = np.random.default_rng(0).random((150_000, 8), np.float32)
+    peak = peak_bytes(lambda: KMeans(3000, init=X[:3000], max_iter=1).fit(X))
+    assert peak < 32 * len(X) + 64e6
+
+
+@needs_threads
+def test_the_thread_limit_is_read_at_each_call():
+    with threadpool_limits(1, "openmp"):
+        assert cymeans.build_info().n_threads == 1
+    assert cymeans.build_info().n_threads > 1
+
+
+def test_omp_num_threads_limits_the_threads():
+    code = "import cymeans; print(cymeans.build_info().n_threads)"
+    assert run_python(code, OMP_NUM_THREADS="1").stdout.strip() == "1"
+
+
+@needs_threads
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity")
+def test_affinity_limits_the_threads():
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cpus)])
+    try:
+        assert cymeans.build_info().n_threads == 1
+    finally:
+        os.sched_setaffinity(0, cpus)
+
+
+@needs_threads
+@pytest.mark.parametrize(
+    ("membership", "files", "limited"),
+    [
+        ("0::/", {"cpu.max": "50000 100000"}, True),
+        ("0::/", {"cpu.max": "max 100000"}, False),
+        ("0::/pod/job", {"pod/cpu.max": "100000 100000", "pod/job/cpu.max": "max 100000"}, True),
+        ("3:cpu,cpuacct:/gone", {"cpu/cpu.cfs_quota_us": "9", "cpu/cpu.cfs_period_us": "10"}, True),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "10"}, False),
+    ],
+)
+def test_a_container_quota_limits_the_threads(tmp_path, monkeypatch, membership, files, limited):
+    for name, text in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(_threads, "_MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(_threads, "_CGROUP_ROOT", str(tmp_path))
+    assert (cymeans.build_info().n_threads == 1) == limited
+
+
+def test_an_absurd_thread_count_is_harmless():
+    X = blobs(50_000)
+    many, one = (KMeans(5, n_threads=count, random_state=0).fit(X) for count in (10**6, 1))
+    assert many.inertia_ == one.inertia_
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_ctrl_c_stops_a_pass_before_its_end(n_threads):
+    # A pass over these rows takes minutes, and only at its end would meet the NaN.
+    X = np.lib.stride_tricks.sliding_window_view(blobs(4_000_000, 1)[:, 0], 500, writeable=True)
+    centers = X[:20_000].copy()
+    X[-1, -1] = np.nan
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        cymeans.assign(X, centers, n_threads=n_threads)
+    assert interruption.value.__context__ is None

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cymeans
+import reference
+from samples import blobs, problems
+
+X = blobs()
+
+
+@given(problem=problems(hard=False, rows_per_cluster=4))
+def test_kmeans_plusplus_chooses_the_rows_of_the_reference(kernels, problem):
+    k, weights, seed = len(problem.centers), problem.weights, problem.seed
+    n_trials = [None, 1, 20][seed % 3]
+    centers, indices = cymeans.kmeans_plusplus(
+        problem.X, k, sample_weight=weights, random_state=seed, n_local_trials=n_trials
+    )
+    assert_array_equal(indices, reference.kmeans_plusplus(problem.X, k, seed, weights, n_trials))
+    assert_array_equal(centers, problem.X[indices])
+
+
+def test_a_loop_of_the_steps_is_a_fit():
+    weights = np.random.default_rng(0).random(len(X))
+    model = cymeans.KMeans(6, algorithm="lloyd", random_state=0).fit(X, sample_weight=weights)
+    centers, _ = cymeans.kmeans_plusplus(X, 6, sample_weight=weights, random_state=0)
+    for _ in range(model.n_iter_):
+        labels = cymeans.assign(X, centers)
+        centers = cymeans.update_centers(X, labels, centers, sample_weight=weights)
+    assert_allclose(centers, model.cluster_centers_)
+    assert_allclose(cymeans.distances(X, centers), model.transform(X))
+    assert_allclose(cymeans.distances(X, centers, squared=True), model.transform(X) ** 2)
+
+
+def test_update_centers_leaves_its_arguments_alone():
+    centers = X[:3].copy()
+    moved = cymeans.update_centers(X, np.arange(len(X)) % 2, centers)
+    assert_allclose(moved, [X[::2].mean(axis=0), X[1::2].mean(axis=0), X[2]])
+    assert_array_equal(centers, X[:3])
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (np.full(600, 3), "between 0 and 2"),
+        (np.full(600, -1), "between 0 and 2"),
+        (np.full(600, 2**32), "between 0 and 2"),
+        (np.zeros(600), "dtype float64"),
+        ([0, 1], "must be 600 integers"),
+    ],
+)
+def test_bad_labels_are_refused(labels, message):
+    with pytest.raises(ValueError, match=message):
+        cymeans.update_centers(X, labels, X[:3])
+
+
+@pytest.mark.parametrize("step", [cymeans.assign, cymeans.distances])
+def test_bad_centers_are_refused(step):
+    with pytest.raises(ValueError, match="centers has 2 features, but X has 3"):
+        step(X, X[:4, :2])
+    with pytest.raises(ValueError, match="centers contains infinity at row 0, column 1"):
+        step(X, [[0, np.inf, 0]])
