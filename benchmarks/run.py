@@ -145,6 +145,12 @@ def import_time(repeats: int) -> Section:
     return section
 
 
+def chart_label(case: Case, results: Results) -> str:
+    peer = fastest_peer(results)
+    ours, theirs = duration(results[OURS].seconds), duration(results[peer].seconds)
+    return f"{case.name}: {ours}\n({peer}: {theirs})"
+
+
 def describe_machine() -> str:
     info = cymeans.build_info()
     installed = {package.name: package.version for package in importlib.metadata.distributions()}
@@ -205,10 +211,7 @@ def main() -> int:
     pairs = [(results[OURS], results[fastest_peer(results)]) for results in race.values()]
     draw_race(
         options.out / "lloyd.png",
-        [
-            f"{case.name}: {duration(ours.seconds)}\n{fastest_peer(race[case])} {duration(peer.seconds)}"
-            for case, (ours, peer) in zip(race, pairs, strict=True)
-        ],
+        [chart_label(case, results) for case, results in race.items()],
         [speed_up(results) for results in race.values()],
         {
             OURS: [ours.extra_bytes or 0 for ours, _ in pairs],

@@ -139,7 +139,7 @@ def test_a_bad_parameter_is_named(parameters, message):
 
 
 def test_a_start_that_float32_cannot_hold_is_refused():
-    with pytest.raises(ValueError, match="init .* too large for X's float32"):
+    with pytest.raises(ValueError, match=r"init .* too large for X's float32"):
         KMeans(2, init=X[:2] * 1e50).fit(X.astype(np.float32))
 
 

@@ -13,9 +13,9 @@ from cymeans._threads import thread_limit
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
-# Below this many rows x features x centres, padded for the fixed costs, a pass takes less time than
-# finding the thread limit.
-_LEAST_THREADED_SIZE = 200_000
+# Below this many rows x features x centres, padded for the fixed costs, a second thread saves less
+# time than finding the thread limit takes.
+_LEAST_THREADED_SIZE = 4_000_000
 
 
 def as_numbers(values: Any, name: str) -> np.ndarray:

@@ -44,7 +44,7 @@ def _split_largest(partition: Partition, centers: np.ndarray, randomness: Random
         if not divisible_weights.any():
             break
         half = _far_half(partition, int(divisible_weights.argmax()))
-        partition.move(half, cluster)
+        partition.move(half, int(cluster))
         n_moved += len(half)
     return n_moved
 

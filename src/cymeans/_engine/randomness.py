@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Randomness:
-    """Builds the stream on first use: seeding it takes longer than a small fit from given centres."""
+    """Builds the stream on first use: seeding it takes longer than some whole fits."""
 
     def __init__(self, random_state: Any) -> None:
         self._source = random_state

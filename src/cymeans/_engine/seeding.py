@@ -40,5 +40,5 @@ def random_rows(
     """Different rows, drawn by weight; they repeat only if too few have any."""
     weights = np.ones(len(rows.array)) if rows.weights is None else rows.weights
     weights = weights / weights.sum()
-    count = min(n_clusters, np.count_nonzero(weights))
+    count = min(n_clusters, int(np.count_nonzero(weights)))
     return np.resize(stream.choice(len(weights), count, replace=False, p=weights), n_clusters)

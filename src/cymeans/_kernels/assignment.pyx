@@ -3,6 +3,7 @@
 cdef enum:
     BLOCK_ROWS = 2048  # a block's list of due rows stays in the first-level cache
     TASKS_PER_THREAD = 4
+    ROW_WORK = 200  # whatever its length
     # Packing the centres costs about as much as measuring this many rows directly.
     FEWEST_SCREENED_ROWS = 8
 
@@ -50,7 +51,7 @@ cdef class Assigner(Kernel):
             self.forget_bounds(listed[i])
 
     cdef int assign_rows(self) except -1:
-        cdef double row_work = (self.n_clusters + 8) * self.pair_work
+        cdef double row_work = ROW_WORK + (self.n_clusters + 8) * self.pair_work
         cdef int n_threads = self.threads_for(self.n_rows * row_work)
         cdef Py_ssize_t count = min(<Py_ssize_t>BLOCK_ROWS, <Py_ssize_t>(MAX_TASK_WORK / row_work))
         if n_threads > 1:
@@ -105,7 +106,9 @@ cdef class ScreenedAssigner(Assigner):
         self.center_in_slot = <int*>self.allocate(self.n_clusters, sizeof(int))
         for slot in range(self.n_clusters):
             self.center_in_slot[slot] = slot
-        self.due_lists = self.allocate_scratch(min(self.n_rows, BLOCK_ROWS) + 2 * LANES, sizeof(int))
+        self.due_lists = self.allocate_scratch(
+            min(self.n_rows, BLOCK_ROWS) + 2 * LANES, sizeof(int)
+        )
         if keep_bounds:
             self.drifts = <float*>self.allocate(self.n_clusters, sizeof(float))
             self.last_centers = <double*>self.allocate(
@@ -154,7 +157,7 @@ cdef class ScreenedAssigner(Assigner):
 
 
 def make_assigner(Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
-    """The fastest assigner for this shape. Keep bounds if it will see more than one set of centres."""
+    """The fastest assigner for this shape. Bounds pay from the second set of centres on."""
     if rows.matrix.n_rows < FEWEST_SCREENED_ROWS:
         return Assigner(rows, n_clusters)
     if suits_panels(&rows.matrix, n_clusters, keep_bounds):

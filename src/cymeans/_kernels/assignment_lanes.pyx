@@ -34,20 +34,29 @@ cdef class LaneAssigner(ScreenedAssigner):
         cdef float margins[LANE_TILE_ROWS]
         if self.has_bounds:
             n_due = spend_margins(
-                self.margins + first, self.label_of + first, count, self.losses, self.n_clusters, due
+                self.margins + first,
+                self.label_of + first,
+                count,
+                self.losses,
+                self.n_clusters,
+                due,
             )
         else:
             for i in range(count):
                 due[i] = i
         place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
         while start < n_due:
-            load_lane_tile(&tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start)
+            load_lane_tile(
+                &tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start
+            )
             find_nearest_in_lanes(&self.screen, &tile, self.n_clusters, labels, margins)
             for i in range(min(<Py_ssize_t>LANE_TILE_ROWS, n_due - start)):
                 self.record(first + due[start + i], <int>labels[i], margins[i], thread)
             start += LANE_TILE_ROWS
 
-    cdef inline void record(self, Py_ssize_t row, int label, float margin, int thread) noexcept nogil:
+    cdef inline void record(
+        self, Py_ssize_t row, int label, float margin, int thread
+    ) noexcept nogil:
         if margin > 0:
             self.label_of[row] = label
         else:

@@ -19,7 +19,9 @@ cdef Py_ssize_t affordable_groups(const Matrix* matrix) noexcept nogil:
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 
 
-cdef bint suits_panels(const Matrix* matrix, Py_ssize_t n_clusters, bint keep_bounds) noexcept nogil:
+cdef bint suits_panels(
+    const Matrix* matrix, Py_ssize_t n_clusters, bint keep_bounds
+) noexcept nogil:
     if matrix.n_features > MOST_LANE_FEATURES:
         return True
     return (
@@ -160,7 +162,9 @@ cdef class PanelAssigner(ScreenedAssigner):
             for v in range(self.grouping.stride // LANES):
                 for i in range(LANES):
                     square[i] = vec_load(
-                        self.lower_bounds_of(batch.first + due[start + min(i, count - 1)]) + v * LANES
+                        self.lower_bounds_of(
+                            batch.first + due[start + min(i, count - 1)]
+                        ) + v * LANES
                     )
                 vec_transpose(square)
                 for i in range(LANES):
@@ -201,7 +205,9 @@ cdef class PanelAssigner(ScreenedAssigner):
             if not self.renew_lower_bounds(batch, i, lower):
                 self.break_tie(batch, i, row, lower, thread)
 
-    cdef inline bint renew_lower_bounds(self, Batch* batch, Py_ssize_t i, float* lower) noexcept nogil:
+    cdef inline bint renew_lower_bounds(
+        self, Batch* batch, Py_ssize_t i, float* lower
+    ) noexcept nogil:
         """Say whether the new bounds rule out every centre but the best."""
         cdef const float* scores = batch.group_scores + i * self.grouping.stride
         cdef vec bounds, norm = vec_splat(batch.norms[i]), upper = vec_splat(batch.upper_bounds[i])
@@ -218,7 +224,7 @@ cdef class PanelAssigner(ScreenedAssigner):
     cdef void break_tie(
         self, Batch* batch, Py_ssize_t i, Py_ssize_t row, float* lower, int thread
     ) noexcept nogil:
-        """Measure exactly each centre that neither its group's bound nor its own score rules out."""
+        """Measure each centre that neither its group's bound nor its own score rules out."""
         cdef const Entry* entry = batch.entries + i
         cdef Row values = self.row(row, thread)
         cdef Nearest nearest = Nearest(INFINITY, 0)

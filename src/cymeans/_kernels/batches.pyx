@@ -158,7 +158,9 @@ cdef inline void note_scores(
     kept[better].group = group
 
 
-cdef inline Py_ssize_t take_best_slot(Batch* batch, Py_ssize_t i, Py_ssize_t group_stride) noexcept nogil:
+cdef inline Py_ssize_t take_best_slot(
+    Batch* batch, Py_ssize_t i, Py_ssize_t group_stride
+) noexcept nogil:
     """The slot of an entry's best score. Its panel's other scores join those of their group."""
     cdef Entry* entry = batch.entries + i
     cdef vec scores, best = vec_splat(batch.best_scores[i]), others = vec_splat(INFINITY)

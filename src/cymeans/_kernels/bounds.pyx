@@ -22,7 +22,9 @@ cdef inline vec lowered(vec bounds, vec drifts) noexcept nogil:
     return vec_mul(vec_sub(bounds, drifts), vec_splat(ROUND_DOWN))
 
 
-cdef void find_margin_losses(const float* drifts, Py_ssize_t n_clusters, float* losses) noexcept nogil:
+cdef void find_margin_losses(
+    const float* drifts, Py_ssize_t n_clusters, float* losses
+) noexcept nogil:
     """The most that a row of each cluster can have lost of its margin (Hamerly, 2010).
 
     The margin is how much nearer the row is to its own centre than to any other.

@@ -138,7 +138,9 @@ cdef class DistanceTable(Kernel):
         cdef Py_ssize_t r, panel, center, width, start
         cdef char* out
         for r in range(round_up(count, TABLE_ROWS)):
-            widen_row(self.row(first + min(r, count - 1), thread), n_features, rows + r * n_features)
+            widen_row(
+                self.row(first + min(r, count - 1), thread), n_features, rows + r * n_features
+            )
         if not is_usable(Row(rows, False), count * n_features):
             self.met_unusable_value = True
         for panel in range(ceil_div(self.out.n_features, TABLE_CENTERS)):

@@ -76,7 +76,7 @@ cdef inline double squared_distance(Row a, Row b, Py_ssize_t n_features) noexcep
 cdef bint surely_beyond(
     const float* a, const float* b, Py_ssize_t n_features, double squared_limit
 ) noexcept nogil:
-    """Whether a float32 sum over the first features already exceeds the limit, rounding included."""
+    """Whether a float32 sum over the first features exceeds the limit, rounding included."""
     cdef float limit = <float>(squared_limit * (1 + (n_features + 8.0) * ROUNDOFF)) + UNDERFLOW
     cdef vec totals[GLANCE_VECS]
     cdef vec gaps

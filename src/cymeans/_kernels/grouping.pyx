@@ -42,14 +42,14 @@ cdef void bisect_centers(
     cdef float* direction = spare + width
     cdef const float* point
     cdef float largest, pull
-    cdef Py_ssize_t i, feature, step
+    cdef Py_ssize_t i, feature, _
     memset(mean, 0, width * sizeof(float))
     for i in range(count):
         point = points + ranked[i].center * width
         ranked[i].position = i == 0
         for feature in range(width):
             mean[feature] += point[feature] / count
-    for step in range(POWER_STEPS):
+    for _ in range(POWER_STEPS):
         largest = 0
         for i in range(count):
             largest = max(largest, <float>fabs(ranked[i].position))

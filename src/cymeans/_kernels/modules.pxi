@@ -4,7 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset

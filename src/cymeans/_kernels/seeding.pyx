@@ -68,7 +68,9 @@ cdef class Seeder(Kernel):
             row = block * self.block_rows
             self.block_weights[block] = self.rows_in(block)
             if rows.weight_of:
-                self.block_weights[block] = weighted_total(rows.weight_of + row, NULL, self.rows_in(block))
+                self.block_weights[block] = weighted_total(
+                    rows.weight_of + row, NULL, self.rows_in(block)
+                )
         self.due_lists = self.allocate_scratch(self.block_rows + LANES, sizeof(int))
         self.tiles = lane_tile_scratch(self)
 
@@ -187,7 +189,9 @@ cdef class Seeder(Kernel):
         place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
         start = 0
         while start < n_due:
-            load_lane_tile(&tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start)
+            load_lane_tile(
+                &tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start
+            )
             n_claims += self.try_tile(
                 &tile,
                 first,
@@ -290,7 +294,7 @@ cdef void find_suspects(
     const float* radii,
     float* out,
 ) noexcept nogil:
-    """For each row, the candidates that may lie within its radius: their bits, summed as a float."""
+    """For each row, the candidates that may lie within its radius: their bits as a float."""
     cdef vec scores[LANE_TILE_CENTERS * LANE_TILE_VECS]
     cdef vec suspects[LANE_TILE_VECS]
     cdef vec least

@@ -396,6 +396,7 @@ PRIMITIVE dvec dvec_muladd(dvec a, dvec b, dvec c) { return dvec_add(dvec_mul(a,
 
 #if defined(_MSC_VER)
 PRIMITIVE int first_lane(unsigned lanes) { unsigned long i; _BitScanForward(&i, lanes); return (int)i; }
+#define claim_next(p) (_InterlockedIncrement64(p) - 1)
 #if defined(_M_ARM64)
 #define prefetch __prefetch
 #else
@@ -403,6 +404,7 @@ PRIMITIVE int first_lane(unsigned lanes) { unsigned long i; _BitScanForward(&i, 
 #endif
 #else
 #define first_lane __builtin_ctz
+#define claim_next(p) __atomic_fetch_add(p, 1, __ATOMIC_RELAXED)
 #define prefetch(p) __builtin_prefetch(p, 0, 2)
 #endif
 

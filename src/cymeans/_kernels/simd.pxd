@@ -51,3 +51,4 @@ cdef extern from "simd.h" nogil:
     int list_lanes(unsigned lanes, int first, int* out)  # first + i for each; may write LANES ints
     int first_lane(unsigned lanes)
     void prefetch(const void* address)
+    long long claim_next(long long* counter)  # counter++, atomically

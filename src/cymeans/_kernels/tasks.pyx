@@ -11,12 +11,14 @@ cdef extern from "<time.h>" nogil:
 
 # Work is counted in float32 multiply-adds of a tile: about 100 a nanosecond with AVX-512.
 cdef enum:
-    # Waking a thread and waiting for it costs about as much as this.
-    WORK_PER_THREAD = 400_000
+    # Less does not repay waking a thread and passing it the cache lines that changed.
+    WORK_PER_THREAD = 1_500_000
     # A task is short enough for Ctrl-C to wait for, even if all its rows need the exact recheck.
     MAX_TASK_WORK = 1 << 28
-    # Below this, threads gain more from meeting the same rows in their caches than from balance.
-    BALANCED_WORK = 50_000_000
+    # Releasing the GIL for less can cost more than it frees, since getting it back may take 5 ms.
+    LEAST_WORK_WITHOUT_GIL = 4_000_000
+    # Reading the clock after a shorter task would show in the time.
+    LEAST_WATCHED_WORK = 20_000
     # Rarely enough that waiting for the GIL costs little, often enough to feel immediate.
     SIGNAL_CHECK_MS = 100
     # One thread's scratch for a tile is about this many bytes a feature.
@@ -30,6 +32,11 @@ ctypedef void (*Task)(Kernel kernel, Py_ssize_t task, int thread) noexcept nogil
 cdef struct Scratch:  # one buffer per thread
     char* data
     Py_ssize_t stride
+
+
+cdef struct Queue:  # one thread's range of tasks
+    long long next
+    long long stop
 
 
 cdef inline void* mine(Scratch scratch, int thread) noexcept nogil:
@@ -51,6 +58,7 @@ cdef class Kernel:
     cdef int n_threads
     cdef list buffers
     cdef Scratch spare  # room for one float64 row
+    cdef Scratch queues
     cdef bint met_unusable_value
     cdef double last_signal_check
     cdef object interruption
@@ -68,6 +76,7 @@ cdef class Kernel:
         )
         self.buffers = []
         self.spare = self.allocate_scratch(self.n_features, sizeof(double))
+        self.queues = Scratch(<char*>self.allocate(self.n_threads, 2 * CACHE_LINE), 2 * CACHE_LINE)
         return 0
 
     @cython.final
@@ -110,18 +119,20 @@ cdef class Kernel:
 
         No result may depend on which thread runs a task, or on the order of the tasks.
         """
-        cdef int n_threads = min(self.threads_for(work), n_tasks)
+        cdef int thread, n_threads = min(self.threads_for(work), n_tasks)
         cdef Py_ssize_t i
-        if work < WORK_PER_THREAD:
+        if n_threads == 1 and work < LEAST_WORK_WITHOUT_GIL:
             for i in range(n_tasks):
                 task(self, i, 0)
-        elif work < BALANCED_WORK:
-            for i in prange(n_tasks, nogil=True, num_threads=n_threads, schedule="static"):
-                task(self, i, threadid())
         else:
+            for thread in range(n_threads):
+                self.queue(thread).next = n_tasks * thread // n_threads
+                self.queue(thread).stop = n_tasks * (thread + 1) // n_threads
             self.last_signal_check = milliseconds()
-            for i in prange(n_tasks, nogil=True, num_threads=n_threads, schedule="dynamic"):
-                self.run_unless_interrupted(task, i, threadid())
+            for thread in prange(
+                n_threads, nogil=True, num_threads=n_threads, schedule="static", chunksize=1
+            ):
+                self.drain_queues(task, thread, n_threads, work / n_tasks)
         if self.interrupted:
             raise self.interruption
         if self.met_unusable_value:
@@ -130,13 +141,28 @@ cdef class Kernel:
         return 0
 
     @cython.final
-    cdef void run_unless_interrupted(self, Task task, Py_ssize_t i, int thread) noexcept nogil:
-        if self.interrupted or self.met_unusable_value:
-            return
-        task(self, i, thread)
+    cdef inline Queue* queue(self, int thread) noexcept nogil:
+        return <Queue*>mine(self.queues, thread)
+
+    @cython.final
+    cdef void drain_queues(
+        self, Task task, int thread, int n_threads, double task_work
+    ) noexcept nogil:
+        """Do this thread's tasks, whose rows are in its cache from the last pass; then help out."""
         # Thread 0 is the caller's, the only one on which Python runs signal handlers.
-        if thread == 0 and fabs(milliseconds() - self.last_signal_check) > SIGNAL_CHECK_MS:
-            self.check_signals()
+        cdef bint watches = thread == 0 and task_work >= LEAST_WATCHED_WORK
+        cdef Queue* queue
+        cdef long long i
+        cdef int turn
+        for turn in range(n_threads):
+            queue = self.queue((thread + turn) % n_threads)
+            while not (self.interrupted or self.met_unusable_value):
+                i = claim_next(&queue.next)
+                if i >= queue.stop:
+                    break
+                task(self, i, thread)
+                if watches and fabs(milliseconds() - self.last_signal_check) > SIGNAL_CHECK_MS:
+                    self.check_signals()
 
     @cython.final
     cdef void check_signals(self) noexcept with gil:

@@ -21,7 +21,9 @@ cdef Scratch lane_tile_scratch(Kernel owner) except *:
     return owner.allocate_scratch(round_up(owner.n_features, LANES), size)
 
 
-cdef inline void place_lane_tile(LaneTile* tile, void* scratch, Py_ssize_t n_features) noexcept nogil:
+cdef inline void place_lane_tile(
+    LaneTile* tile, void* scratch, Py_ssize_t n_features
+) noexcept nogil:
     tile.columns = <float*>scratch
     tile.spare = <char*>(tile.columns + round_up(n_features, LANES) * LANE_TILE_ROWS)
 
@@ -41,7 +43,9 @@ cdef inline vec transpose_features(
     return norms
 
 
-cdef inline vec transpose_rows(const Screen* frame, const real** rows, float* columns) noexcept nogil:
+cdef inline vec transpose_rows(
+    const Screen* frame, const real** rows, float* columns
+) noexcept nogil:
     """Store LANES rows as columns and return their squared norms."""
     cdef Screen screen = frame[0]  # a copy that the stores cannot alias
     cdef vec norms = vec_splat(0)
@@ -153,7 +157,9 @@ cdef void score_panel_tile(
     while feature < n_features:
         stop = n_features
         if upcoming.item_size:
-            stop = min(stop, feature + (LINE_FLOATS if upcoming.item_size == 4 else LINE_FLOATS // 2))
+            stop = min(
+                stop, feature + (LINE_FLOATS if upcoming.item_size == 4 else LINE_FLOATS // 2)
+            )
             for r in range(PANEL_TILE_ROWS):
                 prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)
         while feature < stop:

@@ -115,7 +115,9 @@ cdef class ClusterSums(Kernel):
         memset(self.summed_in, UNSUMMED, self.n_rows * sizeof(int))
 
         self.n_stripes = 1
-        cdef Py_ssize_t least_rows = max(<Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters)
+        cdef Py_ssize_t least_rows = max(
+            <Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters
+        )
         cdef Py_ssize_t most_stripes = max(
             <Py_ssize_t>MAX_STRIPES, self.n_rows * self.n_features // (MAX_TASK_WORK // MOVE_WORK)
         )
@@ -214,13 +216,10 @@ cdef class ClusterSums(Kernel):
                     break
 
     cdef Py_ssize_t apply_moves(self) except -1:
-        cdef double work = self.n_rows * 8.0 + self.n_moved * (self.n_features + 16.0) * MOVE_WORK
+        cdef double work = self.n_rows * 24.0 + self.n_moved * (self.n_features + 16.0) * MOVE_WORK
         cdef Py_ssize_t stripe, cluster, n_moved = 0
         cdef Py_ssize_t n_tasks = max(self.threads_for(work), <Py_ssize_t>(work / MAX_TASK_WORK))
         self.n_shares = min(self.n_clusters, ceil_div(n_tasks, self.n_stripes))
-        # The last count of moves is only an estimate; the pass must stay open to Ctrl-C.
-        if self.n_rows * self.n_features > MAX_TASK_WORK // MOVE_WORK:
-            work = max(work, <double>BALANCED_WORK)
         self.run(<Task>self.apply_share, self.n_stripes * self.n_shares, work)
         if self.n_shares > 1:
             memcpy(self.summed_in, self.labels, self.n_rows * sizeof(int))
@@ -377,7 +376,9 @@ cdef class ClusterSums(Kernel):
             state.cost += self.total(cluster).weight * typed_distance(rounded, mean, n_features)
         state.shift = squared_distance(center, center_at(&self.centers, cluster), n_features)
         memcpy(
-            row_address(&self.centers, cluster), center.values, n_features * item_size(&self.centers)
+            row_address(
+                &self.centers, cluster
+            ), center.values, n_features * item_size(&self.centers)
         )
         state.stale = False
 
