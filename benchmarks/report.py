@@ -20,7 +20,7 @@ class Section:
     def markdown(self) -> str:
         table = [self.header, ["---"] * len(self.header), *self.rows]
         lines = [f"| {' | '.join(cells)} |" for cells in table]
-        return "\n".join([f"### {self.title}", "", *lines, "", *self.targets]).rstrip() + "\n"
+        return "\n".join([f"## {self.title}", "", *lines, "", *self.targets]).rstrip() + "\n"
 
 
 def duration(seconds: float) -> str:

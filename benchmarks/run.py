@@ -204,9 +204,11 @@ def main() -> int:
     if large and cymeans.build_info().n_threads > 1:
         sections.append(thread_scaling(large, budget))
 
-    text = "\n".join([describe_machine(), *(section.markdown() for section in sections)])
+    text = "\n".join(
+        ["# Benchmark results\n", describe_machine(), *(section.markdown() for section in sections)]
+    )
     options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / "results.md").write_text(text, encoding="utf-8")
+    (options.out / "benchmark-results.md").write_text(text, encoding="utf-8")
     print(text)
     pairs = [(results[OURS], results[fastest_peer(results)]) for results in race.values()]
     draw_race(
