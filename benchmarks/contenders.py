@@ -27,27 +27,30 @@ class Contender:
     exact: bool = True  # runs Lloyd from the shared start, so its inertia must agree with ours
 
 
-def shared_start(X: np.ndarray, n_clusters: int) -> np.ndarray:
-    return X[np.random.default_rng(0).choice(len(X), n_clusters, replace=False)]
+def shared_start(X: Any, n_clusters: int) -> np.ndarray:
+    start = X[np.random.default_rng(0).choice(X.shape[0], n_clusters, replace=False)]
+    return start if isinstance(start, np.ndarray) else start.toarray()
 
 
-def estimator_lloyd(module: str, algorithm: str, X: np.ndarray, n_clusters: int) -> Call:
+def estimator_lloyd(module: str, X: Any, n_clusters: int, **parameters: str) -> Call:
     estimator = importlib.import_module(module).KMeans
     start = shared_start(X, n_clusters)
 
     def fit() -> np.ndarray:
         model = estimator(
-            n_clusters, init=start, n_init=1, max_iter=RACE_ITERATIONS, tol=0, algorithm=algorithm
+            n_clusters, init=start, n_init=1, max_iter=RACE_ITERATIONS, tol=0, **parameters
         )
         return model.fit(X).cluster_centers_
 
     return fit
 
 
-def faiss_lloyd(X: np.ndarray, n_clusters: int) -> Call:
+def faiss_lloyd(X: np.ndarray, n_clusters: int, spherical: bool = False) -> Call:
     import faiss
 
     X = X.astype(np.float32, copy=False)
+    if spherical:  # faiss scales only the centres, so its users scale the rows
+        X = X / np.linalg.norm(X, axis=1, keepdims=True)
     start = shared_start(X, n_clusters)
 
     def fit() -> np.ndarray:
@@ -55,6 +58,7 @@ def faiss_lloyd(X: np.ndarray, n_clusters: int) -> Call:
             X.shape[1],
             n_clusters,
             niter=RACE_ITERATIONS,
+            spherical=spherical,
             min_points_per_centroid=1,  # silences a warning
             max_points_per_centroid=len(X),
         )
@@ -129,14 +133,19 @@ def _against_sklearn(prepare: Callable[..., Call]) -> list[Contender]:
 
 JOBS = {
     "lloyd": [
-        Contender(OURS, partial(estimator_lloyd, "cymeans", "lloyd")),
-        Contender("scikit-learn", partial(estimator_lloyd, "sklearn.cluster", "lloyd")),
-        Contender("scikit-learn Elkan", partial(estimator_lloyd, "sklearn.cluster", "elkan")),
-        Contender("intelex", partial(estimator_lloyd, "sklearnex.cluster", "lloyd")),
+        Contender(OURS, partial(estimator_lloyd, "cymeans", algorithm="lloyd")),
+        Contender("scikit-learn", partial(estimator_lloyd, "sklearn.cluster", algorithm="lloyd")),
+        Contender("scikit-learn Elkan", partial(estimator_lloyd, "sklearn.cluster", algorithm="elkan")),
+        Contender("intelex", partial(estimator_lloyd, "sklearnex.cluster", algorithm="lloyd")),
         Contender("faiss", faiss_lloyd),
         Contender("faiss SuperKmeans", faiss_super, _many_clusters, exact=False),
         Contender("superkmeans", superkmeans, _many_clusters, exact=False),
         Contender("NumPy", numpy_reference, lambda shape, n_clusters: shape[0] < 25_000),
+    ],
+    "sparse": _against_sklearn(partial(estimator_lloyd, algorithm="lloyd")),
+    "cosine": [
+        Contender(OURS, partial(estimator_lloyd, "cymeans", algorithm="lloyd", metric="cosine")),
+        Contender("faiss", partial(faiss_lloyd, spherical=True)),
     ],
     "seeding": _against_sklearn(seeding),
     "one-row": _against_sklearn(one_row),

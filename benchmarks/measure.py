@@ -9,10 +9,12 @@ import sys
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from contenders import JOBS
+from workloads import load
 
 # Idle thread pools spin for a moment after they start, and would compete with the timed call.
 SETTLE_SECONDS = 0.2
@@ -59,8 +61,11 @@ def import_seconds(statements: list[str], repeats: int) -> list[float]:
     return np.min(rounds, axis=0).tolist()
 
 
-def inertia_of(X: np.ndarray, centers: np.ndarray) -> float:
+def inertia_of(X: Any, centers: np.ndarray) -> float:
     """Recomputed in float64, because the libraries' own figures are not comparable."""
+    if not isinstance(X, np.ndarray):
+        scores = (centers**2).sum(axis=1) - 2 * (X @ centers.T)
+        return float(X.multiply(X).sum() + scores.min(axis=1).sum())
     mean = X.mean(axis=0, dtype=np.float64)
     centers = centers - mean
     total = 0.0
@@ -77,7 +82,7 @@ def _status_bytes(key: str) -> int:
 
 
 def _measure_here(job: str, name: str, data: str, n_clusters: str, budget: str) -> dict | None:
-    X = np.load(data)
+    X = load(Path(data))
     contender = next(contender for contender in JOBS[job] if contender.name == name)
     try:
         call = contender.prepare(X, int(n_clusters))
@@ -94,6 +99,8 @@ def _measure_here(job: str, name: str, data: str, n_clusters: str, budget: str) 
     resident = _status_bytes("VmRSS") if on_linux else 0
     best, centers = timed()
     extra_bytes = _status_bytes("VmHWM") - resident if on_linux else None
+    if job == "cosine":
+        X = X / np.linalg.norm(X, axis=1, keepdims=True)
     spent = best
     while spent < float(budget):
         seconds, _ = timed()

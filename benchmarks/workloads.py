@@ -1,4 +1,4 @@
-"""The benchmark's data sets, built from packaged data and cached as ``.npy`` files."""
+"""The benchmark's data sets, built from packaged data and cached on disk."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +22,31 @@ class MissingDataError(Exception):
 class Workload:
     name: str
     n_clusters: int
-    build: Callable[[], np.ndarray]
+    build: Callable[[], Any]
     quick: bool = False  # needs no download, and every peer finishes it in a few seconds
+    sparse: bool = False
 
     def cached(self, folder: Path) -> Path:
-        path = folder / f"{self.build.__name__}.npy"
+        path = folder / f"{self.build.__name__}.{'npz' if self.sparse else 'npy'}"
         if not path.exists():
             folder.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(".partial.npy")
-            np.save(partial, np.ascontiguousarray(self.build()))
+            partial = path.with_stem("partial")
+            if self.sparse:
+                import scipy.sparse
+
+                scipy.sparse.save_npz(partial, self.build(), compressed=False)
+            else:
+                np.save(partial, np.ascontiguousarray(self.build()))
             partial.replace(path)
         return path
+
+
+def load(path: Path) -> Any:
+    if path.suffix == ".npy":
+        return np.load(path)
+    import scipy.sparse
+
+    return scipy.sparse.load_npz(path)
 
 
 def iris() -> np.ndarray:
@@ -114,6 +129,25 @@ def tokens() -> np.ndarray:
     return load_file(weights)["embeddings.word_embeddings.weight"]
 
 
+def tfidf() -> Any:
+    """100,000 documents over 50,000 words: common words, mixed with those of one of 300 topics."""
+    import scipy.sparse
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(0)
+    n_documents, n_words = 100_000, 50_000
+    lengths = rng.lognormal(4.72, 0.5, n_documents).astype(int)
+    documents = np.repeat(np.arange(n_documents), lengths)
+    zipf = 1 / np.arange(3, n_words + 3)
+    ranks = rng.choice(n_words, len(documents), p=zipf / zipf.sum())
+    # Each topic, and the common language as topic 0, ranks the words in its own order.
+    orders = np.array([rng.permutation(n_words) for _ in range(301)])
+    topics = rng.integers(1, 301, n_documents)[documents] * (rng.random(len(documents)) < 0.3)
+    places = documents.astype(np.int32), orders[topics, ranks].astype(np.int32)
+    counts = scipy.sparse.csr_matrix((np.ones(len(documents)), places), (n_documents, n_words))
+    return TfidfTransformer().fit_transform(counts)
+
+
 WORKLOADS = (
     Workload("iris", 3, iris, quick=True),
     Workload("digits", 10, digits, quick=True),
@@ -126,4 +160,6 @@ WORKLOADS = (
     Workload("fashion-10", 10, fashion),
     Workload("fashion-256", 256, fashion),
     Workload("tokens", 1024, tokens),
+    Workload("tfidf-20", 20, tfidf, sparse=True),
+    Workload("tfidf-200", 200, tfidf, sparse=True),
 )

@@ -28,9 +28,12 @@ def update_centers(X, labels, centers, weights=None):
 
 def refill_empty_clusters(X, labels, centers, weights):
     """Give each empty cluster the next farthest row; return whether any moved."""
+    if len(np.unique(labels[weights > 0])) == len(centers):
+        return False
     distances = squared_distances(X, centers)[np.arange(len(X)), labels] * (weights > 0)
-    _, rows = np.unique(distances, return_index=True)
-    candidates = [row for row in rows if distances[row] > 0]
+    firsts = np.flatnonzero(distances)
+    firsts = firsts[np.unique(X[firsts], axis=0, return_index=True)[1]]
+    candidates = sorted(firsts, key=lambda row: (distances[row], -row))
     refilled = False
     for cluster in np.setdiff1d(np.arange(len(centers)), labels[weights > 0]):
         while candidates:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 
 def around(*edges):
@@ -88,6 +89,12 @@ def problems(draw, hard=True, rows_per_cluster=1):
     centers = np.ascontiguousarray(X[rng.choice(n_rows, n_clusters, replace=False)])
     description = f"{kind}, {X.shape} {X.dtype} by {layout}, k={n_clusters}"
     return Problem(X, centers, weights, draw(st.integers(1, 3)), seed, description)
+
+
+def assert_nearest(distances, labels, floor):
+    """Each label's distance is the least of its row, up to the rounding of another sum."""
+    own = distances[np.arange(len(labels)), labels]
+    assert_allclose(own, distances.min(axis=1), rtol=1e-13, atol=floor)
 
 
 def run_python(code, **environment):

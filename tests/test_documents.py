@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 def test_docstring_examples():
     names = [module.name for module in pkgutil.iter_modules(cymeans.__path__, "cymeans.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    results = [doctest.testmod(importlib.import_module(name)) for name in ["cymeans", *names]]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
 

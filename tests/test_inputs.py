@@ -36,10 +36,10 @@ def with_value(value):
         (with_value(np.inf).astype(np.float32), "X contains infinity at row 41, column 1"),
         (X * np.nan, "X contains NaN at row 0, column 0"),
         (with_value(1e200), r"X contains 1e\+200 at row 41, column 1.*Rescale"),
-        (X[:, 0], r"X must be 2-D .* shape \(100,\).*reshape"),
+        (X[:, 0], r"X must be 2-D .* shape \(100,\).*Reshape"),
         (X[None], r"X must be 2-D .* shape \(1, 100, 3\)"),
-        (X[:0], r"shape \(0, 3\)"),
-        (X[:, :0], r"shape \(100, 0\)"),
+        (X[:0], r"0 sample.*shape=\(0, 3\)"),
+        (X[:, :0], r"0 feature.*shape=\(100, 0\)"),
         ([[1, 2, 3], [4, 5]], "rows differ in length"),
     ],
 )

@@ -125,6 +125,7 @@ def test_methods_need_a_fit_of_the_same_width(method):
         ({"tol": np.nan}, "tol .* got nan"),
         ({"tol": "0"}, "tol .* got '0'"),
         ({"algorithm": "fast"}, "algorithm must be one of 'auto', 'lloyd', 'elkan', got 'fast'"),
+        ({"metric": "l1"}, "metric must be one of 'euclidean', 'cosine', got 'l1'"),
         ({"empty_cluster": "drop"}, "empty_cluster must be one of .* got 'drop'"),
         ({"keep_history": "no"}, "keep_history must be True or False"),
         ({"n_threads": 0}, "n_threads must be None or an integer >= 1"),

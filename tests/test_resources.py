@@ -38,6 +38,20 @@ def test_bounds_stay_within_the_memory_limit_for_many_clusters():
     assert peak < 32 * len(X) + 64e6
 
 
+@pytest.mark.parametrize("start", ["k-means++", "random", "farthest", "random row", "split"])
+def test_a_fit_takes_at_most_32_bytes_for_each_further_row(start):
+    parameters = {"init": start}
+    if start not in ("k-means++", "random"):
+        parameters = {"init": lambda *_, **__: [[0.5], [9]], "empty_cluster": start.split()[0]}
+
+    def peak(n_rows):
+        X, weights = np.random.default_rng(0).random((2, n_rows, 1), np.float32)
+        model = KMeans(2, n_init=3, max_iter=1, random_state=0, **parameters)
+        return peak_bytes(lambda: model.fit(X, sample_weight=weights[:, 0]))
+
+    assert round((peak(2**20) - peak(2**19)) / 2**19) <= 32
+
+
 @needs_threads
 def test_the_thread_limit_is_read_at_each_call():
     with threadpool_limits(1, "openmp"):

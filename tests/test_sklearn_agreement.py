@@ -48,6 +48,13 @@ def test_weights_give_the_same_fit(init):
     assert_same_fit(X, n_clusters, weights, init=init, tol=0, random_state=0)
 
 
+@pytest.mark.parametrize(("n_rows", "n_clusters"), [(40, 30), (300_000, 9)])
+def test_random_rows_are_the_same_when_draws_collide_and_in_long_data(n_rows, n_clusters):
+    X = blobs(n_rows)
+    weights = np.random.default_rng(0).random(n_rows) ** 4
+    assert_same_fit(X, n_clusters, weights, init="random", n_init=1, max_iter=1, random_state=0)
+
+
 def test_an_empty_cluster_gives_the_same_fit():
     X, _ = DATA["blobs"]
     assert_same_fit(X, 4, init=np.vstack([X[:3], np.full(5, 99)]))

@@ -61,3 +61,8 @@ def test_bad_centers_are_refused(step):
         step(X, X[:4, :2])
     with pytest.raises(ValueError, match="centers contains infinity at row 0, column 1"):
         step(X, [[0, np.inf, 0]])
+
+
+def test_more_centers_than_the_limit_are_refused():
+    with pytest.raises(ValueError, match="at most 16777216"):
+        cymeans.assign([[1.0]], np.zeros((2**24 + 1, 1), np.float32))

@@ -2,72 +2,126 @@
 
 from __future__ import annotations
 
-import numbers
+import datetime
+import sys
 from typing import Any
 
 import numpy as np
 
 from cymeans import _kernels
+from cymeans._engine.dataset import Dataset, at_unit_length
+from cymeans._frames import table_to_array
 from cymeans._kernels.limits import check_values
-from cymeans._threads import thread_limit
+from cymeans._parameters import check_choice, check_n_threads
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_METRICS = ("euclidean", "cosine")
 
-# Below this many rows x features x centres, padded for the fixed costs, a second thread saves less
-# time than finding the thread limit takes.
-_LEAST_THREADED_SIZE = 4_000_000
+# NumPy would turn most of these into floats, which is rarely what their owner meant.
+_NOT_NUMBERS = (
+    str,
+    bytes,
+    type(None),
+    complex,
+    np.complexfloating,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.datetime64,
+    np.timedelta64,
+)
+
+
+def is_sparse(values: Any) -> bool:
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(values)
 
 
 def as_numbers(values: Any, name: str) -> np.ndarray:
     """A float32 or float64 array of any shape; the same memory if it already is one."""
-    if type(values) is not np.ndarray and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries. Drop or fill them first.")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} must be rectangular, but its rows differ in length.") from error
+    array = table_to_array(values, name)
+    if array is None:
+        if _is_masked(values):
+            raise ValueError(f"{name} has masked entries. Drop or fill them first.")
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(f"{name} is ragged: its rows differ in length.") from error
     if array.dtype.kind == "O":
         for kind in set(map(type, array.flat)):
-            if not issubclass(kind, numbers.Real | np.bool_):
+            if issubclass(kind, _NOT_NUMBERS) or kind.__name__ == "NAType":
                 raise ValueError(f"{name} must hold real numbers, but holds {kind.__name__}.")
     elif array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers, but has dtype {array.dtype}.")
+        lead = "Complex data not supported: " if array.dtype.kind == "c" else ""
+        raise ValueError(f"{lead}{name} must hold real numbers, but has dtype {array.dtype}.")
     narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.require(array, _FLOAT32 if narrow else _FLOAT64, "A")
+    try:
+        return np.require(array, _FLOAT32 if narrow else _FLOAT64, "A")
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must hold real numbers: {error}") from error
 
 
-def as_matrix(X: Any, name: str = "X") -> np.ndarray:
-    """A non-empty 2-D float array. The kernels check its values as they read them."""
-    if not (
-        type(X) is np.ndarray and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32) and X.flags.aligned
-    ):
+def _is_masked(values: Any) -> bool:
+    masked = sys.modules.get("numpy.ma")
+    if masked is None:
+        return False
+    if isinstance(values, list | tuple) and masked.MaskedArray in set(map(type, values)):
+        return any(map(masked.is_masked, values))
+    return isinstance(values, masked.MaskedArray) and masked.is_masked(values)
+
+
+def as_matrix(X: Any, name: str = "X") -> Any:
+    """A non-empty 2-D float array or canonical CSR matrix. The kernels check the values."""
+    if type(X) is np.ndarray and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32) and X.flags.aligned:
+        sparse = False
+    elif not (sparse := is_sparse(X)):
         X = as_numbers(X, name)
     if X.ndim != 2:
-        advice = ""
-        if X.ndim == 1:
-            advice = (
-                " Use .reshape(-1, 1) for a single feature or .reshape(1, -1) for a single row."
-            )
+        advice = " Reshape your data: (-1, 1) for one feature, (1, -1) for one row." * (X.ndim == 1)
         raise ValueError(f"{name} must be 2-D (rows, features), but has shape {X.shape}.{advice}")
-    if not X.size:
-        raise ValueError(f"{name} needs at least one row and one feature, but has shape {X.shape}.")
-    return X
+    if 0 in X.shape:
+        part = "feature(s)" if X.shape[0] else "sample(s)"
+        raise ValueError(f"{name} has 0 {part} (shape={X.shape}) while a minimum of 1 is required.")
+    return _as_csr(X, name) if sparse else X
 
 
-def as_centers(centers: Any, name: str, n_features: int) -> np.ndarray:
-    """A finite, C-ordered matrix as wide as the data."""
-    centers = np.ascontiguousarray(as_matrix(centers, name))
+def _as_csr(X: Any, name: str) -> Any:
+    """A matrix of our own that shares X's arrays where it can, since X must not change."""
+    X = X.tocsr()
+    csr = type(X)(X.shape)
+    index_type = np.result_type(X.indices, X.indptr, np.int32)
+    csr.data = np.ascontiguousarray(as_numbers(X.data, name))
+    csr.indices = np.require(X.indices, index_type, ["A", "C"])
+    csr.indptr = np.require(X.indptr, index_type, ["A", "C"])
+    if not _kernels.active.is_canonical(csr):
+        csr = csr.copy()
+        csr.has_canonical_format = csr.has_sorted_indices = False
+        csr.sum_duplicates()
+    return csr
+
+
+def as_dense(values: Any, name: str) -> np.ndarray:
+    """A C-ordered float matrix, for centres."""
+    values = as_matrix(values, name)
+    return np.ascontiguousarray(values if type(values) is np.ndarray else values.toarray())
+
+
+def as_centers(centers: Any, name: str, data: Dataset) -> np.ndarray:
+    """Finite centres as wide as the data; for cosine, of unit length."""
+    centers, n_features = as_dense(centers, name), data.X.shape[1]
     if centers.shape[1] != n_features:
         raise ValueError(f"{name} has {centers.shape[1]} features, but X has {n_features}.")
     check_values(centers, name)
-    return centers
+    return at_unit_length(centers, name) if data.cosine else centers
 
 
-def in_width_of(X: np.ndarray, centers: np.ndarray, name: str) -> np.ndarray:
-    """A copy of finite centres with X's dtype."""
-    if centers.itemsize > X.itemsize and np.abs(centers).max() > np.finfo(X.dtype).max:
-        raise ValueError(f"{name} has values too large for X's {X.dtype}.")
-    return centers.astype(X.dtype)
+def in_width_of(data: Dataset, centers: np.ndarray, name: str) -> np.ndarray:
+    """A copy of finite centres with the data's dtype."""
+    dtype = data.X.dtype
+    if centers.itemsize > dtype.itemsize and np.abs(centers).max() > np.finfo(dtype).max:
+        raise ValueError(f"{name} has values too large for X's {dtype}.")
+    return centers.astype(dtype)
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -80,7 +134,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
             f"but has shape {weights.shape}."
         )
     least, most = weights.min(), weights.max()
-    if not np.isfinite(least + most):
+    if not (np.isfinite(least) and np.isfinite(most)):
         raise ValueError("sample_weight contains NaN or infinity.")
     if least < 0:
         raise ValueError(f"sample_weight must not be negative, but contains {least:g}.")
@@ -104,11 +158,22 @@ def as_labels(labels: Any, n_rows: int, n_clusters: int) -> np.ndarray:
     return labels.astype(np.int32)
 
 
-def as_rows(
-    X: np.ndarray, sample_weight: Any, n_clusters: int, n_threads: int | None
-) -> _kernels.active.Rows:
-    """Bundle a checked matrix with its weights and the threads that its size is worth."""
-    n_rows, n_features = X.shape
-    weights = None if sample_weight is None else as_weights(sample_weight, n_rows)
-    threaded = n_rows * (n_features + 8) * (n_clusters + 16) >= _LEAST_THREADED_SIZE
-    return _kernels.active.Rows(X, weights, thread_limit(n_threads) if threaded else 1)
+def as_dataset(X: Any, sample_weight: Any, metric: Any, n_clusters: int, n_threads: Any) -> Dataset:
+    """Bundle the result of as_matrix with the other arguments of a call."""
+    return Dataset(
+        X,
+        None if sample_weight is None else as_weights(sample_weight, X.shape[0]),
+        check_choice(metric, "metric", _METRICS) == "cosine",
+        n_clusters,
+        check_n_threads(n_threads),
+    )
+
+
+def as_training_set(
+    X: Any, sample_weight: Any, metric: Any, n_clusters: int, n_threads: Any
+) -> Dataset:
+    """A dataset to draw centres from."""
+    data = as_dataset(X, sample_weight, metric, n_clusters, n_threads)
+    if not data.set_zero_rows_aside():
+        raise ValueError("metric='cosine' needs a row of X that has weight and is not all zeros.")
+    return data

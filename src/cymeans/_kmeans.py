@@ -9,21 +9,26 @@ from typing import Any, Self
 import numpy as np
 
 from cymeans import _kernels
+from cymeans._engine.dataset import Dataset, at_unit_length
 from cymeans._engine.empty_clusters import REFILLS
 from cymeans._engine.lloyd import Iteration, Run, Settings, run_lloyd
-from cymeans._engine.partition import nearest_labels
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.seeding import plusplus_rows, random_rows
-from cymeans._errors import EmptyClusterWarning, NotFittedError
+from cymeans._errors import EmptyClusterWarning
 from cymeans._estimator import Estimator
-from cymeans._inputs import as_centers, as_matrix, as_rows, in_width_of
-from cymeans._kernels.limits import check_spread
+from cymeans._inputs import (
+    as_centers,
+    as_dataset,
+    as_dense,
+    as_matrix,
+    as_training_set,
+    in_width_of,
+)
 from cymeans._parameters import (
     check_choice,
     check_count,
     check_flag,
     check_n_clusters,
-    check_n_threads,
     check_random_state,
     check_tolerance,
 )
@@ -35,7 +40,7 @@ _RANDOM_RESTARTS = 10  # scikit-learn's n_init="auto" for starts that are not sp
 
 
 class KMeans(Estimator):
-    """K-means clustering.
+    """K-means clustering of an array, a data frame or a SciPy sparse matrix.
 
     Each label is the row's nearest returned centre by float64 subtraction, and one seed gives the
     same bits on any number of threads.
@@ -58,6 +63,10 @@ class KMeans(Estimator):
         ``10 * tol`` of its value.
     algorithm : {"auto", "lloyd", "elkan"}, default="auto"
         All three run Lloyd's iteration, skipping the distances that cannot change a label.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" is spherical k-means: only a row's direction counts, centres have unit length,
+        distances are one minus the cosine, and the inertia is their weighted sum. A row of zeros
+        is at distance 1 from every centre, gets label 0 and moves no centre.
     empty_cluster : {"farthest", "random", "split", "keep"}, default="farthest"
         What a cluster without rows gets: the row farthest from its own centre, a random row, half
         of the largest cluster, or nothing, so that its centre stays in place.
@@ -85,7 +94,11 @@ class KMeans(Estimator):
         False if that start ran out of iterations.
     history_ : list of Iteration, or None
         That start's iterations, if `keep_history` is set.
+    metric_ : str
+        The metric of the fit, which `predict`, `transform` and `score` use.
     n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only after a fit on a frame whose column names are all strings.
 
     Examples
     --------
@@ -102,7 +115,9 @@ class KMeans(Estimator):
     n_iter_: int
     converged_: bool
     history_: list[Iteration] | None
-    n_features_in_: int
+    metric_: str
+
+    _empty_cluster_warning: type[Warning] = EmptyClusterWarning
 
     def __init__(
         self,
@@ -113,6 +128,7 @@ class KMeans(Estimator):
         max_iter: int = 300,
         tol: float = 1e-4,
         algorithm: str = "auto",
+        metric: str = "euclidean",
         empty_cluster: str = "farthest",
         keep_history: bool = False,
         n_threads: int | None = None,
@@ -126,6 +142,7 @@ class KMeans(Estimator):
         self.max_iter = max_iter
         self.tol = tol
         self.algorithm = algorithm
+        self.metric = metric
         self.empty_cluster = empty_cluster
         self.keep_history = keep_history
         self.n_threads = n_threads
@@ -136,33 +153,40 @@ class KMeans(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, each counting `sample_weight` times. `y` is ignored."""
         settings = self._settings()
-        X = as_matrix(X)
-        n_clusters = check_n_clusters(self.n_clusters, len(X))
-        rows = as_rows(X, sample_weight, n_clusters, check_n_threads(self.n_threads))
+        matrix = as_matrix(X)
+        n_clusters = check_n_clusters(self.n_clusters, matrix.shape[0])
+        data = as_training_set(matrix, sample_weight, self.metric, n_clusters, self.n_threads)
         randomness = Randomness(self.random_state)
 
         best: Run | None = None
-        for centers in self._starts(rows, n_clusters, randomness):
-            run = run_lloyd(rows, centers, settings, randomness)
+        for centers in self._starts(data, n_clusters, randomness):
+            run = run_lloyd(data, centers, settings, randomness)
             if best is None or run.improves_on(best):
                 best = run
+            del run  # or its labels would take memory during the next start
         assert best is not None
-        check_spread(X, "X", best.inertia)
+        data.check_spread(best.cost)
+        data.label_zero_rows(best.labels)
         if best.n_empty and self.empty_cluster != "keep":
-            _warn_of_empty_clusters(best)
+            warnings.warn(_describe_empty_clusters(best), self._empty_cluster_warning, stacklevel=2)
 
-        self.cluster_centers_ = best.centers
-        self.labels_ = best.labels
-        self.inertia_ = best.inertia
-        self.n_iter_ = best.n_iter
-        self.converged_ = best.converged
-        self.history_ = best.history
-        self.n_features_in_ = X.shape[1]
+        results = {
+            "cluster_centers_": best.centers,
+            "labels_": best.labels,
+            "inertia_": data.inertia(best.cost),
+            "n_iter_": best.n_iter,
+            "converged_": best.converged,
+            "history_": best.history,
+            "metric_": self.metric,
+            "n_features_in_": matrix.shape[1],
+        }
+        self._store_fit(X, results)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre."""
-        return nearest_labels(*self._rows_and_centers(X))
+        data, centers = self._data_and_centers(X)
+        return data.nearest(centers)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return `labels_`."""
@@ -170,7 +194,8 @@ class KMeans(Estimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre, as an array of shape (n_samples, n_clusters)."""
-        return _kernels.active.distance_table(*self._rows_and_centers(X), False)
+        data, centers = self._data_and_centers(X)
+        return data.distances(centers)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return ``transform(X)``."""
@@ -178,8 +203,37 @@ class KMeans(Estimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The inertia of X about the fitted centres, negated so that higher is better."""
-        rows, centers = self._rows_and_centers(X, sample_weight)
-        return -_kernels.active.inertia(rows, centers, nearest_labels(rows, centers))
+        data, centers = self._data_and_centers(X, sample_weight)
+        data.set_zero_rows_aside()
+        return -data.inertia(_kernels.active.inertia(data.rows, centers, data.nearest(centers)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names for the columns of `transform`: kmeans0, kmeans1 and so on."""
+        n_clusters, prefix = len(self._fitted("cluster_centers_")), type(self).__name__.lower()
+        self._check_input_features(input_features)
+        return np.array([f"{prefix}{cluster}" for cluster in range(n_clusters)], object)
+
+    def __sklearn_tags__(self) -> Any:
+        # Only scikit-learn calls this, so it is already imported.
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="clusterer",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
+            input_tags=InputTags(sparse=True),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state.get("history_"):
+            state["history_"] = [dict(vars(step)) for step in state["history_"]]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("history_"):
+            self.history_ = [Iteration(**step) for step in state["history_"]]
 
     def _settings(self) -> Settings:
         check_choice(self.algorithm, "algorithm", _ALGORITHMS)
@@ -195,60 +249,48 @@ class KMeans(Estimator):
         )
 
     def _starts(
-        self, rows: _kernels.active.Rows, n_clusters: int, randomness: Randomness
+        self, data: Dataset, n_clusters: int, randomness: Randomness
     ) -> Iterator[np.ndarray]:
         """The starting centres of each restart, as new arrays."""
-        init, X = self.init, rows.array
+        init = self.init
         n_init = None
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             n_init = check_count(self.n_init, "n_init", 1, "'auto' or ")
         if isinstance(init, str) or init is None:
             seeding = _SEEDINGS[check_choice(init, "init", _SEEDINGS, ", an array or a callable")]
             for _ in range(n_init or (_RANDOM_RESTARTS if init == "random" else 1)):
-                yield np.ascontiguousarray(X[seeding(rows, n_clusters, randomness.stream)])
+                yield data.take(seeding(data, n_clusters, randomness.stream))
         elif callable(init):
             for _ in range(n_init or _RANDOM_RESTARTS):
-                centers = init(X, n_clusters, random_state=randomness.stream)
-                yield _as_start(centers, "the result of init", X, n_clusters)
+                centers = init(data.X, n_clusters, random_state=randomness.stream)
+                yield _as_start(centers, "the result of init", data, n_clusters)
         else:
-            yield _as_start(init, "init", X, n_clusters)
+            yield _as_start(init, "init", data, n_clusters)
 
-    def _rows_and_centers(
-        self, X: Any, sample_weight: Any = None
-    ) -> tuple[_kernels.active.Rows, np.ndarray]:
-        try:
-            centers = self.cluster_centers_
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit first."
-            ) from None
-        X = as_matrix(X)
-        # Users reorder and replace the centres of a fitted model.
-        centers = np.ascontiguousarray(as_matrix(centers, "cluster_centers_"))
-        if X.shape[1] != centers.shape[1]:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{centers.shape[1]} features as input."
-            )
-        return as_rows(X, sample_weight, len(centers), check_n_threads(self.n_threads)), centers
+    def _data_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, np.ndarray]:
+        # Users reorder and replace the centres of a fitted model, or give them to a new one.
+        centers = as_dense(self._fitted("cluster_centers_"), "cluster_centers_")
+        metric = getattr(self, "metric_", self.metric)
+        if metric == "cosine":
+            centers = at_unit_length(centers, "cluster_centers_")
+        X = self._as_fitted_matrix(X, centers.shape[1])
+        return as_dataset(X, sample_weight, metric, len(centers), self.n_threads), centers
 
 
-def _as_start(centers: Any, name: str, X: np.ndarray, n_clusters: int) -> np.ndarray:
-    centers = as_centers(centers, name, X.shape[1])
+# Pickles name the public class, and so outlast this module.
+KMeans.__module__ = "cymeans"
+
+
+def _as_start(centers: Any, name: str, data: Dataset, n_clusters: int) -> np.ndarray:
+    centers = as_centers(centers, name, data)
     if len(centers) != n_clusters:
         raise ValueError(f"{name} has {len(centers)} rows, but n_clusters={n_clusters}.")
-    return in_width_of(X, centers, name)
+    return in_width_of(data, centers, name)
 
 
-def _warn_of_empty_clusters(run: Run) -> None:
+def _describe_empty_clusters(run: Run) -> str:
     n_clusters = len(run.centers)
-    cause = (
-        "X has too few distinct rows that have weight"
-        if run.inertia == 0
-        else "the fit stopped before the rest were refilled; lower tol or raise max_iter"
-    )
-    warnings.warn(
-        f"Only {n_clusters - run.n_empty} of the {n_clusters} clusters have rows: {cause}.",
-        EmptyClusterWarning,
-        stacklevel=3,
-    )
+    cause = "X has too few distinct rows that have weight"
+    if run.cost > 0:
+        cause += ", or the fit stopped before the rest were refilled"
+    return f"Only {n_clusters - run.n_empty} of the {n_clusters} clusters have rows: {cause}."

@@ -7,16 +7,23 @@ from typing import Any
 import numpy as np
 
 from cymeans import _kernels
-from cymeans._engine.partition import nearest_labels
+from cymeans._engine.dataset import Dataset
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.seeding import plusplus_rows
-from cymeans._inputs import as_centers, as_labels, as_matrix, as_rows, in_width_of
+from cymeans._inputs import (
+    as_centers,
+    as_dataset,
+    as_dense,
+    as_labels,
+    as_matrix,
+    as_training_set,
+    in_width_of,
+)
 from cymeans._kernels.limits import check_spread, check_values
 from cymeans._parameters import (
     check_count,
     check_flag,
     check_n_clusters,
-    check_n_threads,
     check_random_state,
 )
 
@@ -29,13 +36,14 @@ def kmeans_plusplus(
     x_squared_norms: Any = None,
     random_state: Any = None,
     n_local_trials: int | None = None,
+    metric: str = "euclidean",
     n_threads: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose starting centres among the rows by greedy k-means++.
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
     n_clusters : int
     sample_weight : array-like of shape (n_samples,), optional
         A row of weight zero is never chosen.
@@ -44,6 +52,8 @@ def kmeans_plusplus(
     random_state : int, RandomState, Generator or None
     n_local_trials : int, optional
         Candidates drawn for each centre; by default ``2 + int(log(n_clusters))``.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", the centres are the chosen rows at unit length.
     n_threads : int, optional
 
     Returns
@@ -59,16 +69,18 @@ def kmeans_plusplus(
     [1, 2]
     """
     X = as_matrix(X)
-    n_clusters = check_n_clusters(n_clusters, len(X))
+    n_clusters = check_n_clusters(n_clusters, X.shape[0])
     check_random_state(random_state)
     if n_local_trials is not None:
         n_local_trials = check_count(n_local_trials, "n_local_trials", 1, "None or ")
-    rows = as_rows(X, sample_weight, n_clusters, check_n_threads(n_threads))
-    indices = plusplus_rows(rows, n_clusters, Randomness(random_state).stream, n_local_trials)
-    return X[indices], indices
+    data = as_training_set(X, sample_weight, metric, n_clusters, n_threads)
+    indices = plusplus_rows(data, n_clusters, Randomness(random_state).stream, n_local_trials)
+    return data.take(indices), indices
 
 
-def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
+def assign(
+    X: Any, centers: Any, *, metric: str = "euclidean", n_threads: int | None = None
+) -> np.ndarray:
     """Label each row with its nearest centre; a tie goes to the lowest index.
 
     Returns
@@ -80,14 +92,22 @@ def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
     >>> assign([[0.0], [1.0], [50.0]], [[40.0], [2.0]]).tolist()
     [1, 1, 0]
     """
-    return nearest_labels(*_rows_and_centers(X, centers, None, n_threads))
+    data, centers = _data_and_centers(X, centers, None, metric, n_threads)
+    return data.nearest(centers)
 
 
 def update_centers(
-    X: Any, labels: Any, centers: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: Any,
+    labels: Any,
+    centers: Any,
+    *,
+    sample_weight: Any = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
 ) -> np.ndarray:
     """Return the weighted mean of each cluster's rows, in X's float width.
 
+    For cosine, that is the mean of the rows at unit length, itself scaled to unit length.
     A cluster without rows keeps its entry of `centers`, which is itself left unchanged.
 
     Examples
@@ -95,19 +115,25 @@ def update_centers(
     >>> update_centers([[0.0], [1.0], [50.0]], [1, 1, 0], [[40.0], [2.0], [7.0]]).tolist()
     [[50.0], [0.5], [7.0]]
     """
-    rows, centers = _rows_and_centers(X, centers, sample_weight, n_threads)
-    check_values(rows.array, "X")
-    sums = _kernels.active.ClusterSums(rows, len(centers))
-    sums.follow(as_labels(labels, len(rows.array), len(centers)))
-    moved = in_width_of(rows.array, centers, "centers")
+    data, centers = _data_and_centers(X, centers, sample_weight, metric, n_threads)
+    check_values(data.X, "X")
+    data.set_zero_rows_aside()
+    sums = _kernels.active.ClusterSums(data.rows, len(centers))
+    sums.follow(as_labels(labels, data.X.shape[0], len(centers)))
+    moved = in_width_of(data, centers, "centers")
     sums.move_centers(moved)
     return moved
 
 
 def distances(
-    X: Any, centers: Any, *, squared: bool = False, n_threads: int | None = None
+    X: Any,
+    centers: Any,
+    *,
+    squared: bool = False,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
 ) -> np.ndarray:
-    """Return each row's Euclidean distance to each centre, in X's float width.
+    """Return each row's distance to each centre, in X's float width.
 
     Returns
     -------
@@ -118,14 +144,16 @@ def distances(
     >>> distances([[0.0, 0.0]], [[3.0, 4.0], [0.0, 1.0]]).tolist()
     [[5.0, 1.0]]
     """
-    rows, centers = _rows_and_centers(X, centers, None, n_threads)
-    return _kernels.active.distance_table(rows, centers, check_flag(squared, "squared"))
+    data, centers = _data_and_centers(X, centers, None, metric, n_threads)
+    return data.distances(centers, check_flag(squared, "squared"))
 
 
-def _rows_and_centers(
-    X: Any, centers: Any, sample_weight: Any, n_threads: int | None
-) -> tuple[_kernels.active.Rows, np.ndarray]:
-    X = as_matrix(X)
-    centers = as_centers(centers, "centers", X.shape[1])
+def _data_and_centers(
+    X: Any, centers: Any, sample_weight: Any, metric: str, n_threads: int | None
+) -> tuple[Dataset, np.ndarray]:
+    X, centers = as_matrix(X), as_dense(centers, "centers")
+    check_n_clusters(len(centers), len(centers))
+    data = as_dataset(X, sample_weight, metric, len(centers), n_threads)
+    centers = as_centers(centers, "centers", data)
     check_spread(centers, "centers")
-    return as_rows(X, sample_weight, len(centers), check_n_threads(n_threads)), centers
+    return data, centers

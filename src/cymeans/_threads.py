@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+import mmap
 import os
+import sys
+from typing import Any
 
 from cymeans._kernels import runtime
 
@@ -12,6 +15,19 @@ _CGROUP_ROOT = "/sys/fs/cgroup"
 
 # OpenMP ends the process when it cannot start a thread, so a mistyped n_threads must not reach it.
 _MOST_THREADS_PER_CPU = 4
+_USUAL_STACK_BYTES = 8 * 2**20
+
+# Below this many values x centres, padded for the fixed costs, a second thread saves less time than
+# finding the limit takes.
+_LEAST_THREADED_SIZE = 4_000_000
+
+
+def threads_for(X: Any, n_clusters: int, requested: int | None) -> int:
+    """The threads for a call on a dense or sparse matrix."""
+    if (X.size + 8 * X.shape[0]) * (n_clusters + 16) < _LEAST_THREADED_SIZE:
+        return 1
+    count = thread_limit(requested)
+    return count if count == 1 or _can_start(count) else 1
 
 
 def thread_limit(requested: int | None = None) -> int:
@@ -22,7 +38,28 @@ def thread_limit(requested: int | None = None) -> int:
     if requested is not None:
         return min(requested, _MOST_THREADS_PER_CPU * cpus)
     limit = min(runtime.openmp_threads(), cpus)
+    # OpenMP itself reads this only when it is loaded.
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if setting.isdecimal() and int(setting):
+        limit = min(limit, int(setting))
     return limit if limit == 1 else math.ceil(min(limit, _cpu_quota()))
+
+
+def _can_start(count: int) -> bool:
+    """Under a memory limit, start the threads now, if there is room for their stacks."""
+    if sys.platform != "linux":
+        return True
+    import resource
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    if limits != {resource.RLIM_INFINITY}:
+        stack_bytes = max(resource.getrlimit(resource.RLIMIT_STACK)[0], _USUAL_STACK_BYTES)
+        try:
+            mmap.mmap(-1, 2 * count * stack_bytes, mmap.MAP_PRIVATE).close()
+        except OSError:
+            return False
+        runtime.start_threads(count)
+    return True
 
 
 def _cpu_quota() -> float:

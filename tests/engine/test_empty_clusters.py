@@ -84,3 +84,18 @@ def test_fewer_distinct_rows_than_clusters_end_promptly_at_no_cost(
     assert_array_equal(model.cluster_centers_[model.labels_], X)
     assert (model.inertia_, model.converged_) == (0, True)
     assert model.n_iter_ <= 6
+
+
+def test_different_rows_at_one_distance_refill_clusters_at_once():
+    assert KMeans(100, init=np.zeros((100, 100))).fit(np.eye(100)).n_iter_ == 2
+
+
+@pytest.mark.filterwarnings("ignore::cymeans.EmptyClusterWarning")
+@pytest.mark.parametrize("strategy", [*REFILLING, "keep"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_features", [2, 200])
+def test_rows_that_differ_in_their_last_digit_do_not_cycle(strategy, dtype, n_features):
+    for seed in range(10):
+        steps = np.random.default_rng(seed).integers(3, size=(260, n_features))
+        X = (0.3 + steps * np.spacing(dtype(0.3))).astype(dtype)
+        assert KMeans(5, init=X[:5], empty_cluster=strategy, random_state=0).fit(X).converged_

@@ -33,3 +33,10 @@ def test_draws_never_land_on_a_row_without_a_share(kernels):
     assert [seeder.draw(fraction) for fraction in (0, 0.5, 1)] == [100, 101, 300]
     seeder.add(100)
     assert [seeder.draw(fraction) for fraction in (0, 0.5, 1)] == [101, 300, 300]
+
+
+def test_a_gain_beyond_the_range_of_the_screen(kernels):
+    X = np.append(np.linspace(0, 1, 200), [1e20, 0.9e20])[:, None]
+    seeder = kernels.Seeder(kernels.Rows(X, None, 1), 2)
+    seeder.add(200)
+    assert seeder.try_rows([0, 201]) == pytest.approx([200e40, 200 * 0.19e40 + 1e38])

@@ -7,7 +7,7 @@ distinct rows than clusters.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -16,36 +16,34 @@ from cymeans._engine.partition import Partition
 from cymeans._engine.randomness import Randomness
 
 Refill = Callable[[Partition, np.ndarray, Randomness], int]
-
-_VALUES_PER_CHUNK = 2**18  # bounds the temporary arrays
+KeyedRows = Iterator[tuple[np.ndarray, np.ndarray]]  # chunks of row numbers, and a key for each
 
 
 def _take_farthest(partition: Partition, centers: np.ndarray, randomness: Randomness) -> int:
-    # Each other cluster may have to keep one of them, so n_clusters rows are enough.
-    return _hand_over(partition, _top_distinct(_distances(partition, centers), len(centers)))
+    return _hand_over(partition, _off_center(partition, centers))
 
 
 def _take_random(partition: Partition, centers: np.ndarray, randomness: Randomness) -> int:
-    keys = _distances(partition, centers)
-    weights = partition.rows.weights
-    for start in range(0, len(keys), _VALUES_PER_CHUNK):
-        chunk = slice(start, start + _VALUES_PER_CHUNK)
+    def keys(rows: np.ndarray) -> np.ndarray:
         # The largest of weight / exponential is a draw by weight (Efraimidis and Spirakis, 2006).
-        waits = randomness.stream.standard_exponential(len(keys[chunk]))
-        keys[chunk] = (keys[chunk] > 0) * (1 if weights is None else weights[chunk]) / waits
-    return _hand_over(partition, _top_distinct(keys, len(centers)))
+        weights = 1 if partition.rows.weights is None else partition.rows.weights[rows]
+        return weights / randomness.stream.standard_exponential(len(rows))
+
+    return _hand_over(
+        partition, ((rows, keys(rows)) for rows, _ in _off_center(partition, centers))
+    )
 
 
 def _split_largest(partition: Partition, centers: np.ndarray, randomness: Randomness) -> int:
     sums = partition.sums
     n_moved = 0
     for cluster in np.flatnonzero(np.equal(sums.sizes(), 0)):
-        divisible_weights = np.where(np.greater(sums.spreads(), 0), sums.weights(), 0)
+        weights = np.array(sums.weights())
+        divisible_weights = weights * (sums.spreads() > weights * partition.data.resolution)
         if not divisible_weights.any():
             break
-        half = _far_half(partition, int(divisible_weights.argmax()))
-        partition.move(half, int(cluster))
-        n_moved += len(half)
+        halves = _far_half(partition, int(divisible_weights.argmax()))
+        n_moved += partition.move((rows, int(cluster)) for rows in halves)
     return n_moved
 
 
@@ -61,61 +59,59 @@ REFILLS: dict[str, Refill] = {
 }
 
 
-def _distances(partition: Partition, centers: np.ndarray) -> np.ndarray:
-    """Each row's squared distance to its centre; zero for a row without weight."""
-    distances = _kernels.active.own_distances(partition.rows, centers, partition.labels)
-    if partition.rows.weights is not None:
-        distances[partition.rows.weights == 0] = 0
-    return distances
+def _off_center(partition: Partition, centers: np.ndarray) -> KeyedRows:
+    """The rows that have weight and are not at their centre, with their squared distances."""
+    for span, weights in partition.data.chunks():
+        rows = span.start + np.flatnonzero(weights)
+        distances = _kernels.active.own_distances(partition.rows, centers, partition.labels, rows)
+        off = distances > partition.data.resolution
+        yield rows[off], distances[off]
 
 
-def _top_distinct(keys: np.ndarray, count: int) -> np.ndarray:
-    """The first row with each of the `count` largest positive keys, largest first.
+def _top_distinct(partition: Partition, chunks: KeyedRows, count: int) -> np.ndarray:
+    """The `count` rows with the largest keys, largest first. Of equal rows, one is of use."""
+    top, top_keys = np.empty(0, np.intp), np.empty(0)
+    for rows, keys in chunks:
+        start = 0
+        while start < len(rows):
+            # Short parts first: they raise the floor, which then excludes most of the later rows.
+            part = slice(start, 2 * start + 4 * count)
+            above = keys[part] > (top_keys[-1] if len(top) == count else -1)
+            top = np.concatenate([top, rows[part][above]])
+            top_keys = np.concatenate([top_keys, keys[part][above]])
+            firsts = np.unique(partition.rows.fingerprints(top), return_index=True)[1]
+            kept = firsts[np.lexsort((top[firsts], -top_keys[firsts]))[:count]]
+            top, top_keys, start = top[kept], top_keys[kept], part.stop
+    return top
 
-    Equal rows have equal distances, and only one of them is of use as a centre.
-    """
-    top = np.empty(0, np.intp)
-    start = 0
-    while start < len(keys):
-        # Small chunks first: they raise the floor, which then excludes most of the later rows.
-        stop = start + min(start + 4 * count, _VALUES_PER_CHUNK)
-        floor = keys[top[0]] if len(top) == count else 0
-        rows = np.concatenate([top, start + np.flatnonzero(keys[start:stop] > floor)])
-        top = rows[np.unique(keys[rows], return_index=True)[1][-count:]]
-        start = stop
-    return top[::-1]
 
-
-def _hand_over(partition: Partition, candidates: Iterable[int]) -> int:
+def _hand_over(partition: Partition, candidates: KeyedRows) -> int:
     """Move one candidate to each empty cluster, passing over any that is the last in its own."""
     sizes = partition.sums.sizes()
     empty = np.flatnonzero(np.equal(sizes, 0))
     taken: list[int] = []
-    for row in candidates:
-        if len(taken) == len(empty):
-            break
+    # Each other cluster may have to keep one candidate, so one for each cluster is enough.
+    for row in _top_distinct(partition, candidates, len(sizes)):
         donor = partition.labels[row]
-        if sizes[donor] > 1:
+        if sizes[donor] > 1 and len(taken) < len(empty):
             sizes[donor] -= 1
             taken.append(row)
-    partition.move(np.array(taken, np.intp), empty[: len(taken)])
-    return len(taken)
+    return partition.move([(np.array(taken, np.intp), empty[: len(taken)])])
 
 
-def _far_half(partition: Partition, cluster: int) -> np.ndarray:
+def _far_half(partition: Partition, cluster: int) -> Iterator[np.ndarray]:
     """The rows that lie beyond a cluster's mean, on the side of its farthest row."""
-    X, weights = partition.rows.array, partition.rows.weights
-    members = np.flatnonzero(partition.labels == cluster)
-    if weights is not None:
-        members = members[weights[members] > 0]
-    mean = partition.sums.mean(cluster)
-    chunks = np.array_split(members, 1 + len(members) * X.shape[1] // _VALUES_PER_CHUNK)
-    chunks = [chunk for chunk in chunks if len(chunk)]
 
-    def farthest(rows: np.ndarray) -> int:
-        return int(rows[np.square(X[rows] - mean).sum(axis=1).argmax()])
+    def members() -> Iterator[np.ndarray]:
+        for span, weights in partition.data.chunks():
+            yield span.start + np.flatnonzero((partition.labels[span] == cluster) & (weights > 0))
 
-    direction = X[farthest(np.array([farthest(chunk) for chunk in chunks]))] - mean
-    return np.concatenate(
-        [chunk[((X[chunk] - mean) * direction).sum(axis=1) > 0] for chunk in chunks]
-    )
+    def distances(point: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return _kernels.active.own_distances(partition.rows, point, None, rows)
+
+    mean = partition.sums.mean(cluster)[None]
+    keyed = ((rows, distances(mean, rows)) for rows in members())
+    farthest = partition.rows.take(_top_distinct(partition, keyed, 1))
+    mirrored = mean - (farthest - mean)
+    for rows in members():
+        yield rows[distances(farthest, rows) < distances(mirrored, rows)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import Refill
 from cymeans._engine.partition import Partition
 from cymeans._engine.randomness import Randomness
@@ -56,53 +57,59 @@ class Settings(NamedTuple):
 class Run(NamedTuple):
     centers: np.ndarray
     labels: np.ndarray
-    inertia: float
+    cost: float  # the inertia as the kernels count it
     n_iter: int
     converged: bool
     n_empty: int
     history: list[Iteration] | None
 
     def improves_on(self, other: Run) -> bool:
-        return self.inertia < other.inertia * (1 - _SAME_INERTIA)
+        return self.cost < other.cost * (1 - _SAME_INERTIA)
 
 
 def run_lloyd(
-    rows: _kernels.active.Rows, centers: np.ndarray, settings: Settings, randomness: Randomness
+    data: Dataset, centers: np.ndarray, settings: Settings, randomness: Randomness
 ) -> Run:
     """Iterate from `centers`, which are overwritten."""
     max_iter, tol, refill, keep_history, verbose = settings
-    partition = Partition(rows, len(centers))
+    partition = Partition(data, len(centers))
     sums = partition.sums
     history: list[Iteration] = []
+    refilled_states = set()
     small_shift = 0.0
     for n_iter in range(1, max_iter + 1):
         n_moved = partition.assign(centers)
         if n_iter == 1 and tol:
             small_shift = tol * sums.mean_variance()
-        n_refilled = refill(partition, centers, randomness) if sums.n_empty else 0
+        n_refilled = 0
+        # Where rows differ only in their last digits, rounding the centres can undo a refill.
+        if sums.n_empty and (state := hash(centers.tobytes())) not in refilled_states:
+            refilled_states.add(state)
+            n_refilled = refill(partition, centers, randomness)
         sums.move_centers(centers)
         if keep_history:
             sizes = np.array(sums.sizes())
-            history.append(Iteration(centers.copy(), sizes, sums.inertia, sums.shift, n_moved))
+            history.append(
+                Iteration(centers.copy(), sizes, data.inertia(sums.inertia), sums.shift, n_moved)
+            )
         if verbose:
             print(
-                f"Iteration {n_iter}: inertia {sums.inertia:.8g}, "
+                f"Iteration {n_iter}: inertia {data.inertia(sums.inertia):.8g}, "
                 f"shift {sums.shift:.3g}, {n_moved} rows moved",
                 flush=True,
             )
         # Unchanged labels leave a shift of exactly zero.
-        converged = (
-            sums.shift <= small_shift
-            and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia
-            and not n_refilled
+        converged = not n_refilled and (
+            sums.shift <= data.resolution
+            or (sums.shift <= small_shift and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia)
         )
         if converged:
             break
     if n_moved or n_refilled:
         partition.assign(centers)
-    inertia = _kernels.active.inertia(rows, centers, partition.labels)
+    cost = _kernels.active.inertia(data.rows, centers, partition.labels)
     if verbose:
         ending = "Converged" if converged else "Stopped at max_iter"
-        print(f"{ending} after {n_iter} iterations: inertia {inertia:.8g}", flush=True)
+        print(f"{ending} after {n_iter} iterations: inertia {data.inertia(cost):.8g}", flush=True)
     kept = history if keep_history else None
-    return Run(centers, partition.labels, inertia, n_iter, converged, sums.n_empty, kept)
+    return Run(centers, partition.labels, cost, n_iter, converged, sums.n_empty, kept)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
 
 
 class Partition:
-    def __init__(self, rows: _kernels.active.Rows, n_clusters: int) -> None:
-        self.rows = rows
+    def __init__(self, data: Dataset, n_clusters: int) -> None:
+        self.data = data
+        self.rows = rows = data.rows
         self._assigner = _kernels.active.make_assigner(rows, n_clusters, True)
         self.labels = self._assigner.labels
         self.sums = _kernels.active.ClusterSums(rows, n_clusters)
@@ -18,12 +22,8 @@ class Partition:
         """Give each row its nearest centre; return how many changed cluster."""
         return self.sums.follow(self._assigner.assign(centers))
 
-    def move(self, rows: np.ndarray, clusters: np.ndarray | int) -> None:
-        """Put some rows in other clusters, whatever their nearest centre."""
-        self._assigner.relabel(rows, np.full(len(rows), clusters, np.int32))
-        self.sums.follow(self.labels)
-
-
-def nearest_labels(rows: _kernels.active.Rows, centers: np.ndarray) -> np.ndarray:
-    """One assignment, with no bounds kept for another."""
-    return _kernels.active.make_assigner(rows, len(centers), False).assign(centers)
+    def move(self, moves: Iterable[tuple[np.ndarray, np.ndarray | int]]) -> int:
+        """Put rows in other clusters, whatever their nearest centre; return how many moved."""
+        for rows, clusters in moves:
+            self._assigner.relabel(rows, np.full(len(rows), clusters, np.int32))
+        return self.sums.follow(self.labels)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from cymeans import _kernels
-from cymeans._kernels.limits import check_spread
+from cymeans._engine.dataset import Dataset
 
 
 def plusplus_rows(
-    rows: _kernels.active.Rows,
+    data: Dataset,
     n_clusters: int,
     stream: np.random.RandomState,
     n_trials: int | None = None,
@@ -20,10 +21,10 @@ def plusplus_rows(
     if n_trials is None:
         n_trials = 2 + int(math.log(n_clusters))
     at_once = _kernels.active.MAX_CANDIDATES
-    seeder = _kernels.active.Seeder(rows, n_clusters)
+    seeder = _kernels.active.Seeder(data.rows, n_clusters)
     seeds = [seeder.draw(stream.random_sample())]
     seeder.add(seeds[0])
-    check_spread(rows.array, "X", seeder.potential)
+    data.check_spread(seeder.potential)
     for _ in range(1, n_clusters):
         candidates = list(map(seeder.draw, stream.random_sample(n_trials).tolist()))
         gains = []
@@ -34,11 +35,31 @@ def plusplus_rows(
     return np.array(seeds)
 
 
-def random_rows(
-    rows: _kernels.active.Rows, n_clusters: int, stream: np.random.RandomState
-) -> np.ndarray:
+def random_rows(data: Dataset, n_clusters: int, stream: np.random.RandomState) -> np.ndarray:
     """Different rows, drawn by weight; they repeat only if too few have any."""
-    weights = np.ones(len(rows.array)) if rows.weights is None else rows.weights
-    weights = weights / weights.sum()
-    count = min(n_clusters, int(np.count_nonzero(weights)))
-    return np.resize(stream.choice(len(weights), count, replace=False, p=weights), n_clusters)
+    count = min(n_clusters, sum(int(np.count_nonzero(weights)) for _, weights in data.chunks()))
+    chosen: dict[int, None] = {}
+    while len(chosen) < count:
+        fractions = stream.random_sample(count - len(chosen))
+        chosen |= dict.fromkeys(_rows_at(data, fractions, np.array([*chosen], np.intp)).tolist())
+    return np.resize([*chosen], n_clusters)
+
+
+def _rows_at(data: Dataset, fractions: np.ndarray, excluded: np.ndarray) -> np.ndarray:
+    """The rows at some fractions of the cumulative weight of those not excluded."""
+
+    def cumulative_weights() -> Iterator[np.ndarray]:
+        total = 0.0
+        for span, weights in data.chunks():
+            weights = weights.copy()
+            weights[excluded[(span.start <= excluded) & (excluded < span.stop)] - span.start] = 0
+            totals = total + weights.cumsum()
+            total = totals[-1]
+            yield totals
+
+    total = max(totals[-1] for totals in cumulative_weights())
+    targets = np.minimum(fractions * total, np.nextafter(total, 0))
+    rows = np.zeros(len(targets), np.intp)
+    for totals in cumulative_weights():
+        rows += totals.searchsorted(targets, "right")
+    return rows

@@ -14,7 +14,6 @@ cdef class Assigner(Kernel):
     cdef readonly cnp.ndarray labels
     cdef int* label_of  # `labels`, padded with zeros to whole vectors
     cdef Py_ssize_t n_clusters
-    cdef Matrix centers  # during assign
     cdef Py_ssize_t block_rows
     cdef double pair_work
 
@@ -25,7 +24,7 @@ cdef class Assigner(Kernel):
     cdef int setup(self, Rows rows, Py_ssize_t n_clusters) except -1:
         self.attach(rows)
         self.n_clusters = n_clusters
-        self.pair_work = (self.n_features + 8) * EXACT_WORK
+        self.pair_work = self.distance_work()
         self.block_rows = BLOCK_ROWS
         padded = new_vector(round_up(self.n_rows, LANES), cnp.NPY_INT32)
         self.label_of = <int*>cnp.PyArray_DATA(padded)
@@ -35,18 +34,18 @@ cdef class Assigner(Kernel):
 
     def assign(self, cnp.ndarray centers not None):
         """Bring `labels` up to date with `centers`, and return them."""
-        self.centers = self.rows.centers_of(centers, self.n_clusters)
+        self.meet(centers, self.n_clusters)
         self.assign_rows()
         return self.labels
 
     def relabel(self, cnp.ndarray rows not None, cnp.ndarray clusters not None):
         """Set labels[rows] = clusters until the next assign."""
         cdef Py_ssize_t i, count = len(rows)
-        cdef const Py_ssize_t* listed = <Py_ssize_t*>vector_of(rows, cnp.NPY_INTP, count)
+        cdef const Py_ssize_t* listed = self.rows.indices_of(rows)
         cdef const int* targets = <int*>vector_of(clusters, cnp.NPY_INT32, count)
         for i in range(count):
-            if not (0 <= listed[i] < self.n_rows and 0 <= targets[i] < self.n_clusters):
-                raise IndexError(f"no row {listed[i]} or no cluster {targets[i]}")
+            if not 0 <= targets[i] < self.n_clusters:
+                raise IndexError(f"no cluster {targets[i]}")
             self.label_of[listed[i]] = targets[i]
             self.forget_bounds(listed[i])
 
@@ -80,10 +79,10 @@ cdef class Assigner(Kernel):
     @cython.final
     cdef void assign_exactly(self, Py_ssize_t row, int thread) noexcept nogil:
         # The screen never trusts a row with an unusable value, so each of them arrives here.
-        cdef Row values = self.row(row, thread)
-        if not is_usable(values, self.n_features):
+        cdef AnyRow values = self.any_row(row, thread)
+        if not is_usable(&values, self.n_features):
             self.met_unusable_value = True
-        self.label_of[row] = nearest_center(values, &self.centers)
+        self.label_of[row] = nearest_center(&values, &self.centers)
 
 
 cdef class ScreenedAssigner(Assigner):
@@ -101,7 +100,7 @@ cdef class ScreenedAssigner(Assigner):
     cdef int setup_screen(self, bint keep_bounds, bint for_panel_tiles) except -1:
         cdef Py_ssize_t slot
         self.keeps_bounds = keep_bounds
-        self.pair_work = self.n_features + 4
+        self.pair_work = self.distance_work() / EXACT_WORK - 4
         prepare_screen(&self.screen, self, self.n_clusters, for_panel_tiles)
         self.center_in_slot = <int*>self.allocate(self.n_clusters, sizeof(int))
         for slot in range(self.n_clusters):
@@ -158,8 +157,10 @@ cdef class ScreenedAssigner(Assigner):
 
 def make_assigner(Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
     """The fastest assigner for this shape. Bounds pay from the second set of centres on."""
-    if rows.matrix.n_rows < FEWEST_SCREENED_ROWS:
+    if rows.n_values < FEWEST_SCREENED_ROWS * rows.matrix.n_features // (
+        SPARSE_WORK if is_sparse(&rows.matrix) else 1
+    ):
         return Assigner(rows, n_clusters)
-    if suits_panels(&rows.matrix, n_clusters, keep_bounds):
+    if suits_panels(rows, n_clusters, keep_bounds):
         return PanelAssigner(rows, n_clusters, keep_bounds)
     return LaneAssigner(rows, n_clusters, keep_bounds)

@@ -9,6 +9,8 @@ cdef class LaneAssigner(ScreenedAssigner):
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
         self.setup(rows, n_clusters)
+        if self.sparse:
+            raise TypeError("lane tiles take dense rows")
         self.setup_screen(keep_bounds, False)
         self.tiles = lane_tile_scratch(self)
         if keep_bounds:

@@ -12,22 +12,22 @@ cdef enum:
     LEAST_PANEL_WORK = 12_000
 
 
-cdef Py_ssize_t affordable_groups(const Matrix* matrix) noexcept nogil:
-    cdef Py_ssize_t input_bytes = matrix.n_rows * matrix.n_features * item_size(matrix)
-    cdef Py_ssize_t budget = max(<Py_ssize_t>BOUNDS_BYTES, input_bytes * 3 // 8)
+cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
+    cdef const Matrix* matrix = &rows.matrix
+    cdef Py_ssize_t budget = max(
+        <Py_ssize_t>BOUNDS_BYTES, rows.n_values * item_size(matrix) * 3 // 8
+    )
     cdef Py_ssize_t count = budget // (matrix.n_rows * <Py_ssize_t>sizeof(float))
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 
 
-cdef bint suits_panels(
-    const Matrix* matrix, Py_ssize_t n_clusters, bint keep_bounds
-) noexcept nogil:
-    if matrix.n_features > MOST_LANE_FEATURES:
+cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds) noexcept:
+    if rows.matrix.n_features > MOST_LANE_FEATURES or is_sparse(&rows.matrix):
         return True
     return (
         keep_bounds
-        and n_clusters * (matrix.n_features + 4) >= LEAST_PANEL_WORK
-        and affordable_groups(matrix) > 0
+        and n_clusters * (rows.matrix.n_features + 4) >= LEAST_PANEL_WORK
+        and affordable_groups(rows) > 0
     )
 
 
@@ -45,9 +45,11 @@ cdef class PanelAssigner(ScreenedAssigner):
         self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, Py_ssize_t max_groups=0
     ):
         self.setup(rows, n_clusters)
+        # Short sparse rows can be too many for even one vector of bounds each.
+        keep_bounds = keep_bounds and affordable_groups(rows) > 0
         self.setup_screen(keep_bounds, True)
         if max_groups <= 0:
-            max_groups = max(<Py_ssize_t>LANES, affordable_groups(&rows.matrix))
+            max_groups = max(<Py_ssize_t>LANES, affordable_groups(rows))
         cdef Grouping* grouping = &self.grouping
         grouping.n_panels = ceil_div(n_clusters, PANEL)
         grouping.panels_per_group = ceil_div(grouping.n_panels, max_groups)
@@ -105,7 +107,7 @@ cdef class PanelAssigner(ScreenedAssigner):
             batch.size = min(n_due, self.whole_tiles(batch.size))
             n_due -= batch.size
             batch.upcoming = due + batch.size
-            batch.n_upcoming = 0 if batch.matrix.scattered else min(n_due, batch.size)
+            batch.n_upcoming = min(n_due, batch.size) if can_prefetch(batch.matrix) else 0
             self.load_batch(&batch, due, thread)
             self.enlist_batch(&batch, due)
             score_lists(&batch, &self.screen, &self.grouping)
@@ -131,9 +133,13 @@ cdef class PanelAssigner(ScreenedAssigner):
             if self.has_bounds:
                 slot = self.slot_of[self.label_of[row]]
                 entry.group = self.group_of[self.label_of[row]]
-            screened_row = screen_row(
-                &self.screen, self.row(row, thread), slot, batch.values + i * batch.width
-            )
+            if self.sparse:
+                batch.sparse_rows[i] = sparse_row_at(batch.matrix, row)
+                screened_row = screen_sparse_row(&self.screen, batch.sparse_rows + i, slot)
+            else:
+                screened_row = screen_row(
+                    &self.screen, self.row(row, thread), slot, batch.values + i * batch.width
+                )
             batch.norms[i] = screened_row.norm
             batch.best_scores[i] = screened_row.score if self.has_bounds else INFINITY
             for lane in range(PANEL):
@@ -226,7 +232,7 @@ cdef class PanelAssigner(ScreenedAssigner):
     ) noexcept nogil:
         """Measure each centre that neither its group's bound nor its own score rules out."""
         cdef const Entry* entry = batch.entries + i
-        cdef Row values = self.row(row, thread)
+        cdef AnyRow values = self.any_row(row, thread)
         cdef Nearest nearest = Nearest(INFINITY, 0)
         cdef Py_ssize_t v, group, slot, group_slots = self.grouping.panels_per_group * PANEL
         cdef vec least, norm = vec_splat(batch.norms[i])
@@ -236,14 +242,14 @@ cdef class PanelAssigner(ScreenedAssigner):
             lanes = vec_less(vec_splat(batch.upper_bounds[i]), least) ^ ALL_LANES
             while lanes:
                 slot = entry.panel * PANEL + v * LANES + first_lane(lanes)
-                consider(&nearest, values, &self.centers, self.center_in_slot[slot])
+                consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
                 lanes &= lanes - 1
         for group in range(self.grouping.n_groups):
             if lower[group] > batch.upper_bounds[i]:
                 continue
             for slot in range(group * group_slots, min((group + 1) * group_slots, self.n_clusters)):
                 if slot // PANEL != entry.panel:
-                    consider(&nearest, values, &self.centers, self.center_in_slot[slot])
+                    consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
         if nearest.center != self.label_of[row]:
             self.label_of[row] = nearest.center
             lower[entry.group] = 0  # it left out the centre that has now lost

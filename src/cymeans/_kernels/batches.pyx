@@ -26,6 +26,7 @@ cdef struct Batch:
     Py_ssize_t width
     Py_ssize_t size
     float* values  # [entry][width]
+    SparseRow* sparse_rows  # in place of `values`; NULL for dense data
     float* norms
     float* best_scores
     float* upper_bounds
@@ -41,11 +42,12 @@ cdef struct Batch:
 
 cdef Batch* allocate_batches(Kernel owner, const Grouping* grouping) except NULL:
     """One for each thread."""
-    cdef Batch* batches = <Batch*>owner.allocate(owner.n_threads, sizeof(Batch))
+    cdef Batch* batches = <Batch*>owner.allocate_zeros(owner.n_threads, sizeof(Batch))
     cdef Batch* batch
     # An odd number of cache lines, so that a tile's rows do not compete for one cache set.
     cdef Py_ssize_t thread, width = (ceil_div(owner.n_features, LINE_FLOATS) | 1) * LINE_FLOATS
-    cdef Py_ssize_t entry_bytes = sizeof(Entry) + (width + 2 * grouping.stride) * sizeof(float)
+    cdef Py_ssize_t row_bytes = 12 * owner.row_size if owner.sparse else width * sizeof(float)
+    cdef Py_ssize_t entry_bytes = row_bytes + sizeof(Entry) + 2 * grouping.stride * sizeof(float)
     cdef Py_ssize_t size = min(<Py_ssize_t>BATCH_BYTES, SCRATCH_BYTES // owner.n_threads)
     cdef Py_ssize_t wanted = min(owner.n_rows, BATCH_ROWS_PER_GROUP * grouping.n_groups)
     cdef Py_ssize_t capacity = round_up(clamp(size // entry_bytes, 1, wanted), PANEL_TILE_ROWS)
@@ -55,7 +57,10 @@ cdef Batch* allocate_batches(Kernel owner, const Grouping* grouping) except NULL
         batch.capacity = capacity
         batch.width = width
         batch.matrix = &owner.rows.matrix
-        batch.values = <float*>owner.allocate(capacity * width, sizeof(float))
+        if owner.sparse:
+            batch.sparse_rows = <SparseRow*>owner.allocate(capacity, sizeof(SparseRow))
+        else:
+            batch.values = <float*>owner.allocate(capacity * width, sizeof(float))
         batch.norms = <float*>owner.allocate_zeros(padded, sizeof(float))
         batch.best_scores = <float*>owner.allocate_zeros(padded, sizeof(float))
         batch.upper_bounds = <float*>owner.allocate(padded, sizeof(float))
@@ -106,6 +111,11 @@ cdef void score_list(
     cdef const float* rows[PANEL_TILE_ROWS]
     cdef float scores[PANEL_TILE_ROWS * PANEL]
     cdef Upcoming upcoming
+    if batch.sparse_rows:
+        for r in range(left):
+            score_sparse_row(screen, batch.sparse_rows[listed[r]], panel, scores)
+            note_scores(batch, listed[r], scores, group_stride, group, panel)
+        return
     while left > 0:
         for r in range(PANEL_TILE_ROWS):
             rows[r] = batch.values + listed[min(r, left - 1)] * batch.width

@@ -73,6 +73,62 @@ cdef inline double squared_distance(Row a, Row b, Py_ssize_t n_features) noexcep
     return typed_distance(<const double*>a.values, <const double*>b.values, n_features)
 
 
+cdef inline void add_compensated(Compensated* total, double term) noexcept nogil:
+    # Knuth's TwoSum: `low` collects exactly what each addition rounds away.
+    cdef double high = total.high + term, part = high - total.high
+    total.low += (total.high - (high - part)) + (term - part)
+    total.high = high
+
+
+cdef Compensated compensated_norm(Row center, Py_ssize_t n_features) noexcept nogil:
+    cdef Compensated total = Compensated(0, 0)
+    cdef Py_ssize_t feature
+    for feature in range(n_features):
+        add_compensated(&total, value_at(center, feature) * value_at(center, feature))
+    return total
+
+
+cdef double sparse_distance(const SparseRow* row, Row center, Compensated norm) noexcept nogil:
+    """Subtracts on the row's entries. The centre's other features add its norm less those.
+
+    That difference is taken at twice the precision, so a large column does not drown the rest, and
+    it is exactly zero when the centre has no other features.
+    """
+    cdef Compensated covered = Compensated(0, 0)
+    cdef double value, gap, total = 0
+    cdef Py_ssize_t i
+    for i in range(row.count):
+        value = value_at(center, entry_column(row, i))
+        gap = entry_value(row, i) - value
+        total += gap * gap
+        add_compensated(&covered, value * value)
+    return total + max(0.0, (norm.high - covered.high) + (norm.low - covered.low))
+
+
+cdef struct AnyRow:  # for code that serves both forms
+    bint is_sparse
+    Row dense
+    SparseRow sparse
+
+
+cdef inline double distance_to_center(
+    const AnyRow* row, const Matrix* centers, Py_ssize_t center
+) noexcept nogil:
+    if row.is_sparse:
+        return sparse_distance(&row.sparse, center_at(centers, center), centers.norms[center])
+    return squared_distance(row.dense, center_at(centers, center), centers.n_features)
+
+
+cdef inline bint is_usable(const AnyRow* row, Py_ssize_t n_features) noexcept nogil:
+    if not row.is_sparse:
+        return are_usable(row.dense, n_features)
+    cdef Py_ssize_t i
+    for i in range(row.sparse.count):
+        if not fabs(entry_value(&row.sparse, i)) <= LARGEST_VALUE:
+            return False
+    return True
+
+
 cdef bint surely_beyond(
     const float* a, const float* b, Py_ssize_t n_features, double squared_limit
 ) noexcept nogil:
@@ -100,21 +156,27 @@ cdef struct Nearest:
 
 
 cdef inline void consider(
-    Nearest* nearest, Row row, const Matrix* centers, int center
+    Nearest* nearest, const AnyRow* row, const Matrix* centers, int center
 ) noexcept nogil:
     """Make `center` the nearest if it is nearer, or as near with a lower index."""
     cdef Row other = center_at(centers, center)
-    if row.single and other.single and centers.n_features >= PAIRWISE_RUN // 2 and surely_beyond(
-        <const float*>row.values, <const float*>other.values, centers.n_features, nearest.distance
+    if (
+        centers.n_features >= PAIRWISE_RUN // 2
+        and not row.is_sparse
+        and row.dense.single
+        and other.single
+        and surely_beyond(
+            <float*>row.dense.values, <float*>other.values, centers.n_features, nearest.distance
+        )
     ):
         return
-    cdef double distance = squared_distance(row, other, centers.n_features)
+    cdef double distance = distance_to_center(row, centers, center)
     if distance < nearest.distance or (distance == nearest.distance and center < nearest.center):
         nearest.distance = distance
         nearest.center = center
 
 
-cdef int nearest_center(Row row, const Matrix* centers) noexcept nogil:
+cdef int nearest_center(const AnyRow* row, const Matrix* centers) noexcept nogil:
     cdef Nearest nearest = Nearest(INFINITY, 0)
     cdef int center
     for center in range(centers.n_rows):

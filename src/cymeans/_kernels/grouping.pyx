@@ -29,15 +29,15 @@ cdef inline float project(
     return vec_total(total)
 
 
-cdef void bisect_centers(
+cdef int bisect_centers(
     Ranked* ranked, Py_ssize_t count, const float* points, Py_ssize_t width, float* spare
-) noexcept nogil:
+) except -1:
     """Sort along the principal direction, cut between two panels, and repeat on both parts.
 
     `points` has `width` floats a centre; `spare` has room for two more.
     """
     if count <= PANEL:
-        return
+        return 0
     cdef float* mean = spare
     cdef float* direction = spare + width
     cdef const float* point
@@ -50,6 +50,7 @@ cdef void bisect_centers(
         for feature in range(width):
             mean[feature] += point[feature] / count
     for _ in range(POWER_STEPS):
+        PyErr_CheckSignals()
         largest = 0
         for i in range(count):
             largest = max(largest, <float>fabs(ranked[i].position))
@@ -65,7 +66,7 @@ cdef void bisect_centers(
     qsort(ranked, count, sizeof(Ranked), by_position)
     cdef Py_ssize_t half = round_up(count // 2, PANEL)
     bisect_centers(ranked, half, points, width, spare)
-    bisect_centers(ranked + half, count - half, points, width, spare)
+    return bisect_centers(ranked + half, count - half, points, width, spare)
 
 
 cdef int order_by_nearness(const Screen* screen, Py_ssize_t count, int* order) except -1:

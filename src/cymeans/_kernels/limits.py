@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 # Squares within these limits, summed over any array that fits in memory, are normal float64s.
@@ -15,17 +17,21 @@ _MAX_FLOAT32 = float(np.finfo(np.float32).max)
 _VALUES_PER_CHUNK = 2**20
 
 
-def check_values(array: np.ndarray, name: str) -> None:
-    """Raise for the first NaN, infinity or overlarge value of a float matrix."""
-    limit = _MAX_FLOAT32 if array.dtype == np.float32 else MAX_MAGNITUDE
-    step = max(1, _VALUES_PER_CHUNK // array.shape[1])
-    for start in range(0, len(array), step):
-        usable = np.abs(array[start : start + step]) <= limit
+def check_values(array: Any, name: str) -> None:
+    """Raise for the first NaN, infinity or overlarge value of a dense or CSR float matrix."""
+    dense = isinstance(array, np.ndarray)
+    values = array if dense else array.data[: array.indptr[-1], None]
+    limit = _MAX_FLOAT32 if values.dtype == np.float32 else MAX_MAGNITUDE
+    step = max(1, _VALUES_PER_CHUNK // values.shape[1])
+    for start in range(0, len(values), step):
+        usable = np.abs(values[start : start + step]) <= limit
         if usable.all():
             continue
-        row, column = divmod(int(usable.argmin()), array.shape[1])
-        value = array[start + row, column]
-        place = f"at row {start + row}, column {column}"
+        row, column = divmod(start * values.shape[1] + int(usable.argmin()), values.shape[1])
+        value = values[row, column]
+        if not dense:
+            row, column = int(np.searchsorted(array.indptr, row, "right")) - 1, array.indices[row]
+        place = f"at row {row}, column {column}"
         if np.isfinite(value):
             raise ValueError(
                 f"{name} contains {value:g} {place}; squared distances overflow for values "
@@ -35,14 +41,14 @@ def check_values(array: np.ndarray, name: str) -> None:
         raise ValueError(f"{name} contains {kind} {place}. Drop or replace such values first.")
 
 
-def check_spread(array: np.ndarray, name: str, cost: float = 0.0) -> None:
+def check_spread(array: Any, name: str, cost: float = 0.0) -> None:
     """Raise if the rows differ, but by so little that their squared distances vanish.
 
     `cost` is any sum of squared distances among the rows; unless tiny, it saves a pass over them.
     """
     if cost > MIN_SPREAD or array.dtype == np.float32:
         return
-    spread = float(np.ptp(array, axis=0).max())
+    spread = float((array.max(axis=0) - array.min(axis=0)).max())
     if 0 < spread < MIN_SPREAD:
         raise ValueError(
             f"The rows of {name} differ by at most {spread:g}; squared distances underflow for "

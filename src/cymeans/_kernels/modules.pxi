@@ -16,11 +16,13 @@ from cymeans._kernels.limits import MAX_MAGNITUDE, check_values
 cnp.import_array()
 
 include "rows.pyx"
-include "tasks.pyx"
+include "arrays.pyx"
 include "exact.pyx"
+include "tasks.pyx"
 include "distance.pyx"
 include "screen.pyx"
 include "tiles.pyx"
+include "sparse_tiles.pyx"
 include "bounds.pyx"
 include "grouping.pyx"
 include "batches.pyx"

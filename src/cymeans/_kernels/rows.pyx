@@ -1,4 +1,5 @@
-# Read access to a float32 or float64 matrix of any strides, without copying it.
+# Read access to the data without copying it: a float32 or float64 matrix, dense with any strides
+# or in canonical CSR form, whose rows may be scaled to unit length as they are read.
 
 ctypedef fused real:
     float
@@ -14,6 +15,11 @@ cdef enum:
     CACHE_LINE = 64
 
 
+cdef struct Compensated:  # a sum of about 32 digits
+    double high
+    double low
+
+
 cdef struct Matrix:
     char* data
     Py_ssize_t n_rows
@@ -21,12 +27,25 @@ cdef struct Matrix:
     Py_ssize_t row_stride  # in bytes
     Py_ssize_t feature_stride
     bint single  # float32
-    bint scattered  # a row's values are not adjacent
+    bint unit  # rows are read at unit length
+    bint gathered  # a dense row is assembled in spare memory: it is strided, or `unit`
+    const char* row_starts  # NULL unless sparse
+    const char* columns
+    Py_ssize_t index_size
+    Compensated* norms  # squared, of centres that meet sparse rows
 
 
 cdef struct Row:
     const void* values  # adjacent
     bint single
+
+
+cdef struct SparseRow:
+    Row entries
+    const char* columns
+    Py_ssize_t index_size
+    Py_ssize_t count
+    double factor  # for each value
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
@@ -41,92 +60,26 @@ cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) 
     return max(low, min(value, high))
 
 
-cdef Matrix matrix_of(cnp.ndarray array) except *:
-    cdef Matrix matrix
-    cdef int kind = cnp.PyArray_TYPE(array)
-    if (
-        cnp.PyArray_NDIM(array) != 2
-        or cnp.PyArray_SIZE(array) == 0
-        or (kind != cnp.NPY_FLOAT and kind != cnp.NPY_DOUBLE)
-        or not cnp.PyArray_ISBEHAVED_RO(array)
-    ):
-        raise TypeError("kernels take non-empty, aligned, native 2-D float32 or float64 arrays")
-    matrix.data = cnp.PyArray_BYTES(array)
-    matrix.n_rows = cnp.PyArray_DIM(array, 0)
-    matrix.n_features = cnp.PyArray_DIM(array, 1)
-    matrix.row_stride = cnp.PyArray_STRIDE(array, 0)
-    matrix.feature_stride = cnp.PyArray_STRIDE(array, 1)
-    matrix.single = kind == cnp.NPY_FLOAT
-    matrix.scattered = matrix.n_features > 1 and matrix.feature_stride != item_size(&matrix)
-    return matrix
-
-
-cdef void* vector_of(cnp.ndarray array, int kind, Py_ssize_t length) except NULL:
-    if (
-        cnp.PyArray_NDIM(array) != 1
-        or cnp.PyArray_DIM(array, 0) != length
-        or not cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), kind)
-        or not cnp.PyArray_ISCARRAY_RO(array)
-    ):
-        raise TypeError(f"kernel needs a contiguous vector of {length} items of NumPy type {kind}")
-    return cnp.PyArray_DATA(array)
-
-
-cdef cnp.ndarray new_vector(cnp.npy_intp length, int kind):
-    return cnp.PyArray_EMPTY(1, &length, kind, False)
-
-
 cdef inline Py_ssize_t item_size(const Matrix* matrix) noexcept nogil:
     return sizeof(float) if matrix.single else sizeof(double)
+
+
+cdef inline bint is_sparse(const Matrix* matrix) noexcept nogil:
+    return matrix.row_starts != NULL
+
+
+cdef inline bint reads_as_single(const Matrix* matrix) noexcept nogil:
+    return matrix.single and not matrix.unit
 
 
 cdef inline char* row_address(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
     return matrix.data + row * matrix.row_stride
 
 
-cdef void gather_row(const Matrix* matrix, Py_ssize_t row, void* out) noexcept nogil:
-    cdef const char* source = row_address(matrix, row)
-    cdef Py_ssize_t feature, stride = matrix.feature_stride
-    if matrix.single:
-        for feature in range(matrix.n_features):
-            (<float*>out)[feature] = (<const float*>(source + feature * stride))[0]
-    else:
-        for feature in range(matrix.n_features):
-            (<double*>out)[feature] = (<const double*>(source + feature * stride))[0]
-
-
-cdef inline Row row_at(const Matrix* matrix, Py_ssize_t row, void* spare) noexcept nogil:
-    """The row in place or, if its values are scattered, gathered into `spare`."""
-    if matrix.scattered:
-        gather_row(matrix, row, spare)
-        return Row(spare, matrix.single)
-    return Row(row_address(matrix, row), matrix.single)
-
-
-cdef inline Row center_at(const Matrix* centers, Py_ssize_t center) noexcept nogil:
-    """Centres are never scattered: Rows.centers_of checks that."""
-    return Row(row_address(centers, center), centers.single)
-
-
 cdef inline double value_at(Row row, Py_ssize_t feature) noexcept nogil:
     if row.single:
         return (<const float*>row.values)[feature]
     return (<const double*>row.values)[feature]
-
-
-cdef inline void widen_row(Row row, Py_ssize_t n_features, double* out) noexcept nogil:
-    cdef Py_ssize_t feature
-    for feature in range(n_features):
-        out[feature] = value_at(row, feature)
-
-
-cdef inline void prefetch_row(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
-    cdef const char* start = row_address(matrix, row)
-    cdef Py_ssize_t line, n_bytes = matrix.n_features * item_size(matrix)
-    if not matrix.scattered:
-        for line in range(ceil_div(n_bytes, CACHE_LINE)):
-            prefetch(start + line * CACHE_LINE)
-        prefetch(start + n_bytes - 1)
 
 
 cdef inline dvec load_wide(const real* values) noexcept nogil:
@@ -143,44 +96,164 @@ cdef inline dvec load_wide_first(const real* values, int count) noexcept nogil:
         return dvec_load_first(values, count)
 
 
-cdef inline bint is_usable(Row row, Py_ssize_t n_features) noexcept nogil:
+cdef inline void widen_row(Row row, Py_ssize_t n_features, double* out) noexcept nogil:
     cdef Py_ssize_t feature
-    cdef int n_usable = 0
     for feature in range(n_features):
-        n_usable += fabs(value_at(row, feature)) <= LARGEST_VALUE
-    return n_usable == n_features
+        out[feature] = value_at(row, feature)
 
 
-@cython.final
-cdef class Rows:
-    """The data of one call: the matrix, its weights and how many threads may work on it."""
+cdef inline double sum_of_squares(Row row, Py_ssize_t count, double factor) noexcept nogil:
+    """The same bits on every instruction set."""
+    cdef double partial[16]
+    cdef double value, total = 0
+    cdef Py_ssize_t i, start = 0
+    if count >= 16:
+        memset(partial, 0, sizeof(partial))
+        while start + 16 <= count:
+            for i in range(16):
+                value = value_at(row, start + i) * factor
+                partial[i] += value * value
+            start += 16
+        for i in range(8):
+            total += partial[i] + partial[i + 8]
+    for i in range(start, count):
+        value = value_at(row, i) * factor
+        total += value * value
+    return total
 
-    cdef readonly cnp.ndarray array
-    cdef readonly cnp.ndarray weights
-    cdef readonly int n_threads
-    cdef Matrix matrix
-    cdef const double* weight_of  # NULL when every row weighs 1
 
-    def __init__(self, cnp.ndarray array not None, cnp.ndarray weights, int n_threads):
-        self.array = array
-        self.weights = weights
-        self.n_threads = max(1, n_threads)
-        self.matrix = matrix_of(array)
-        if weights is not None:
-            self.weight_of = <double*>vector_of(weights, cnp.NPY_DOUBLE, self.matrix.n_rows)
+cdef double unit_factor(Row row, Py_ssize_t count) noexcept nogil:
+    """What scales the values to length 1; zero if they are all zero or subnormal in float64."""
+    cdef double factor = 1, squares = sum_of_squares(row, count, 1)
+    if squares < 1e-280 or squares > 1e280:
+        factor = 1e200 if squares < 1 else 1e-200
+        squares = sum_of_squares(row, count, factor)
+    if squares == 0:
+        return 0
+    factor /= sqrt(squares)
+    return 0 if factor == INFINITY else factor
 
-    cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
-        return self.weight_of[row] if self.weight_of else 1.0
 
-    cdef Matrix centers_of(self, cnp.ndarray centers, Py_ssize_t n_clusters) except *:
-        cdef Matrix matrix = matrix_of(centers)
-        if (
-            matrix.scattered
-            or matrix.n_rows != n_clusters
-            or matrix.n_features != self.matrix.n_features
-        ):
-            raise TypeError("centres must be C-ordered, one per cluster, and as wide as the rows")
-        return matrix
+cdef Row gather_row(const Matrix* matrix, Py_ssize_t row, void* spare) noexcept nogil:
+    cdef const char* source = row_address(matrix, row)
+    cdef Py_ssize_t feature, stride = matrix.feature_stride, count = matrix.n_features
+    cdef double* wide = <double*>spare
+    if reads_as_single(matrix):
+        for feature in range(count):
+            (<float*>spare)[feature] = (<const float*>(source + feature * stride))[0]
+        return Row(spare, True)
+    cdef Row values = Row(source, matrix.single)
+    if stride != item_size(matrix):
+        for feature in range(count):
+            wide[feature] = value_at(Row(source + feature * stride, values.single), 0)
+        values = Row(wide, False)
+    cdef double factor
+    if matrix.unit:
+        factor = unit_factor(values, count)
+        for feature in range(count):
+            wide[feature] = value_at(values, feature) * factor
+    return Row(wide, False)
 
-    cdef const int* labels_of(self, cnp.ndarray labels) except NULL:
-        return <int*>vector_of(labels, cnp.NPY_INT32, self.matrix.n_rows)
+
+cdef inline Row row_at(const Matrix* matrix, Py_ssize_t row, void* spare) noexcept nogil:
+    """A dense row: in place if it can be, otherwise in `spare`, which has room for float64."""
+    if matrix.gathered:
+        return gather_row(matrix, row, spare)
+    return Row(row_address(matrix, row), matrix.single)
+
+
+cdef inline Row center_at(const Matrix* centers, Py_ssize_t center) noexcept nogil:
+    """Centres are always dense and in place: Rows.centers_of checks that."""
+    return Row(row_address(centers, center), centers.single)
+
+
+cdef inline Py_ssize_t index_at(const char* indices, Py_ssize_t size, Py_ssize_t i) noexcept nogil:
+    return (<const cnp.int32_t*>indices)[i] if size == 4 else (<const cnp.int64_t*>indices)[i]
+
+
+cdef inline Py_ssize_t row_start(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    return index_at(matrix.row_starts, matrix.index_size, row)
+
+
+cdef inline Py_ssize_t row_length(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    return row_start(matrix, row + 1) - row_start(matrix, row)
+
+
+cdef inline SparseRow sparse_row_at(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t start = row_start(matrix, row), count = row_length(matrix, row)
+    cdef Row entries = Row(matrix.data + start * item_size(matrix), matrix.single)
+    return SparseRow(
+        entries,
+        matrix.columns + start * matrix.index_size,
+        matrix.index_size,
+        count,
+        unit_factor(entries, count) if matrix.unit else 1.0,
+    )
+
+
+cdef inline Py_ssize_t entry_column(const SparseRow* row, Py_ssize_t i) noexcept nogil:
+    return index_at(row.columns, row.index_size, i)
+
+
+cdef inline double entry_value(const SparseRow* row, Py_ssize_t i) noexcept nogil:
+    return value_at(row.entries, i) * row.factor
+
+
+cdef void copy_row(const Matrix* matrix, Py_ssize_t row, double* out) noexcept nogil:
+    """Write any row as dense float64."""
+    cdef SparseRow sparse
+    cdef Py_ssize_t i
+    if is_sparse(matrix):
+        sparse = sparse_row_at(matrix, row)
+        memset(out, 0, matrix.n_features * sizeof(double))
+        for i in range(sparse.count):
+            out[entry_column(&sparse, i)] = entry_value(&sparse, i)
+    elif matrix.gathered and reads_as_single(matrix):
+        for i in range(matrix.n_features):
+            out[i] = (<const float*>(row_address(matrix, row) + i * matrix.feature_stride))[0]
+    else:
+        widen_row(row_at(matrix, row, out), matrix.n_features, out)
+
+
+cdef inline bint can_prefetch(const Matrix* matrix) noexcept nogil:
+    return matrix.feature_stride == item_size(matrix)
+
+
+cdef inline void prefetch_row(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    cdef const char* start = row_address(matrix, row)
+    cdef Py_ssize_t line, n_bytes = matrix.n_features * item_size(matrix)
+    if can_prefetch(matrix):
+        for line in range(ceil_div(n_bytes, CACHE_LINE)):
+            prefetch(start + line * CACHE_LINE)
+        prefetch(start + n_bytes - 1)
+
+
+cdef inline bint are_usable(Row values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, n_usable = 0
+    for i in range(count):
+        n_usable += fabs(value_at(values, i)) <= LARGEST_VALUE
+    return n_usable == count
+
+
+cdef inline cnp.uint64_t mixed(cnp.uint64_t state, Py_ssize_t column, double value) noexcept nogil:
+    cdef cnp.uint64_t bits = 0
+    memcpy(&bits, &value, sizeof(double))
+    bits = (state ^ bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL + column  # 2^64 / golden ratio
+    return state if value == 0 else (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL
+
+
+cdef cnp.uint64_t fingerprint(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    cdef cnp.uint64_t state = 0
+    cdef const char* address = row_address(matrix, row)
+    cdef SparseRow sparse
+    cdef Py_ssize_t i
+    if is_sparse(matrix):
+        sparse = sparse_row_at(matrix, row)
+        for i in range(sparse.count):
+            state = mixed(state, entry_column(&sparse, i), value_at(sparse.entries, i))
+    else:
+        for i in range(matrix.n_features):
+            state = mixed(
+                state, i, value_at(Row(address + i * matrix.feature_stride, matrix.single), 0)
+            )
+    return state

@@ -1,6 +1,9 @@
 """What the processor and the OpenMP runtime offer. Built for the baseline, so safe to import."""
 
-cdef extern from *:
+from cython.parallel cimport prange
+
+
+cdef extern from * nogil:
     """
     #if defined(_M_X64) && defined(_MSC_VER)
     #include <windows.h>
@@ -18,11 +21,12 @@ cdef extern from *:
 
     #ifdef _OPENMP
     #include <omp.h>
+    #define HAS_OPENMP 1
     #else
-    #define _OPENMP 0
+    #define HAS_OPENMP 0
     #define omp_get_max_threads() 1
     #endif
-    #if _OPENMP && !defined(_WIN32)
+    #if HAS_OPENMP && !defined(_WIN32)
     #define pause_openmp() omp_pause_resource_all(omp_pause_soft)
     #else
     #define pause_openmp() 0
@@ -30,11 +34,11 @@ cdef extern from *:
     """
     bint has_avx2()
     bint has_avx512()
-    int _OPENMP
+    bint HAS_OPENMP
     int omp_get_max_threads()
     int pause_openmp()
 
-OPENMP = _OPENMP != 0
+OPENMP = HAS_OPENMP
 
 
 def supports(str instruction_set):
@@ -47,6 +51,12 @@ def supports(str instruction_set):
 def openmp_threads():
     """OpenMP's current limit, which OMP_NUM_THREADS and threadpoolctl set."""
     return omp_get_max_threads()
+
+
+def start_threads(int count):
+    cdef int _
+    for _ in prange(count, nogil=True, num_threads=count):
+        omp_get_max_threads()
 
 
 def stop_threads():

@@ -1,14 +1,20 @@
 # Every instruction set's module has this interface; cymeans._kernels.active is typed as this one.
 
+from typing import Any
+
 import numpy as np
 
 MAX_CANDIDATES: int
 
 class Rows:
-    array: np.ndarray
+    array: Any  # an ndarray or a canonical CSR matrix
     weights: np.ndarray | None
     n_threads: int
-    def __init__(self, array: np.ndarray, weights: np.ndarray | None, n_threads: int) -> None: ...
+    def __init__(
+        self, array: Any, weights: np.ndarray | None, n_threads: int, unit: bool = False
+    ) -> None: ...
+    def fingerprints(self, indices: np.ndarray) -> np.ndarray: ...
+    def take(self, indices: np.ndarray) -> np.ndarray: ...
 
 class Assigner:
     labels: np.ndarray
@@ -47,5 +53,11 @@ class Seeder:
 
 def make_assigner(rows: Rows, n_clusters: int, keep_bounds: bool) -> Assigner: ...
 def inertia(rows: Rows, centers: np.ndarray, labels: np.ndarray) -> float: ...
-def own_distances(rows: Rows, centers: np.ndarray, labels: np.ndarray) -> np.ndarray: ...
+def own_distances(
+    rows: Rows,
+    centers: np.ndarray,
+    labels: np.ndarray | None = None,
+    indices: np.ndarray | None = None,
+) -> np.ndarray: ...
+def is_canonical(csr: Any) -> bool: ...
 def distance_table(rows: Rows, centers: np.ndarray, squared: bool) -> np.ndarray: ...

@@ -12,6 +12,10 @@ cdef enum:
     PANEL = 16  # centres packed together, feature by feature
     PANEL_VECS = PANEL // LANES
     LINE_FLOATS = CACHE_LINE // 4
+    # A sparse row is scored in runs, each as a few interleaved sums, so that rounding stays small
+    # however long the row is.
+    SPARSE_RUN = 64
+    SPARSE_SUMS = 4
     FRAME_SAMPLE = 15  # rows whose median is the origin; a few outliers cannot move it
 
 cdef extern from *:
@@ -52,21 +56,36 @@ cdef inline double median(double* values, Py_ssize_t count) noexcept nogil:
     return values[count // 2]
 
 
-cdef void choose_frame(Screen* screen, const Matrix* matrix) noexcept nogil:
-    """Set the origin and the scale from a few evenly spaced rows."""
-    cdef Py_ssize_t count = clamp(matrix.n_rows // 64, 1, FRAME_SAMPLE) | 1
-    cdef Py_ssize_t i, feature, step = matrix.n_rows // count
+cdef inline Py_ssize_t sample_size(const Matrix* matrix) noexcept nogil:
+    return clamp(matrix.n_rows // 64, 1, FRAME_SAMPLE) | 1
+
+
+cdef inline Py_ssize_t sampled_row(const Matrix* matrix, Py_ssize_t i) noexcept nogil:
+    return (2 * i + 1) * matrix.n_rows // (2 * sample_size(matrix))
+
+
+cdef double choose_origin(Screen* screen, const Matrix* matrix, double* spare) noexcept nogil:
+    """Set the origin from a few evenly spaced dense rows; return how far they tend to reach."""
+    cdef Py_ssize_t i, feature, count = sample_size(matrix)
     cdef double values[FRAME_SAMPLE]
     cdef double reach[FRAME_SAMPLE]
+    cdef double factors[FRAME_SAMPLE]
+    cdef const char* rows[FRAME_SAMPLE]
     cdef double middle, size = 0
-    cdef const char* column
-    cdef int exponent = 0
+    cdef Matrix unscaled = matrix[0]
+    unscaled.unit = False
     for i in range(count):
-        reach[i] = 0
+        rows[i] = row_address(matrix, sampled_row(matrix, i))
+        reach[i], factors[i] = 0, 1
+        if matrix.unit:
+            factors[i] = unit_factor(
+                row_at(&unscaled, sampled_row(matrix, i), spare), matrix.n_features
+            )
     for feature in range(matrix.n_features):
-        column = row_address(matrix, step // 2) + feature * matrix.feature_stride
         for i in range(count):
-            values[i] = value_at(Row(column + i * step * matrix.row_stride, matrix.single), 0)
+            values[i] = factors[i] * value_at(
+                Row(rows[i] + feature * matrix.feature_stride, matrix.single), 0
+            )
         middle = median(values, count)
         # Half the limit, so that no row that the screen trusts can lie beyond the limit.
         if fabs(middle) <= LARGEST_VALUE / 2:
@@ -76,21 +95,50 @@ cdef void choose_frame(Screen* screen, const Matrix* matrix) noexcept nogil:
         for i in range(count):
             reach[i] = max(reach[i], fabs(values[i] - screen.origin[feature]))
     middle = median(reach, count)
-    frexp(middle if middle > 0 else size, &exponent)
+    return middle if middle > 0 else size
+
+
+cdef double sparse_reach(const Matrix* matrix) noexcept nogil:
+    """The typical size of a value. Sparse rows keep their origin, or they would turn dense."""
+    cdef Py_ssize_t i, count = 0, n_values = row_start(matrix, matrix.n_rows)
+    cdef double sizes[FRAME_SAMPLE]
+    for i in range(min(n_values, <Py_ssize_t>FRAME_SAMPLE)):
+        sizes[count] = fabs(value_at(Row(matrix.data, matrix.single), i * n_values // FRAME_SAMPLE))
+        count += sizes[count] > 0
+    return median(sizes, count) if count and not matrix.unit else 1.0
+
+
+cdef double scale_for(double reach, bint single) noexcept nogil:
     # A float32 must hold the scale for float32 rows. For float64, the limit keeps what underflows
     # in an exact distance below UNDERFLOW.
-    cdef int limit = 120 if matrix.single else 400
-    screen.scale = ldexp(1, <int>clamp(-exponent, -limit, limit))
+    cdef int exponent = 0, limit = 120 if single else 400
+    if reach < INFINITY:
+        frexp(reach, &exponent)
+    return ldexp(1, <int>clamp(-exponent, -limit, limit))
+
+
+cdef Py_ssize_t rounded_additions(const Matrix* matrix, bint for_panel_tiles) noexcept nogil:
+    """The additions that can round in a score, plus those in the longest chain of |x|^2."""
+    cdef Py_ssize_t row, longest = 0
+    if is_sparse(matrix):
+        for row in range(matrix.n_rows):
+            longest = max(longest, row_length(matrix, row))
+        # Each may round a sum of 2 M, not M; the norm is summed in float64.
+        return 2 * (SPARSE_RUN // SPARSE_SUMS + SPARSE_SUMS + longest // SPARSE_RUN + 2)
+    if for_panel_tiles:
+        return matrix.n_features + matrix.n_features // LANES + 5
+    return 2 * matrix.n_features
 
 
 cdef int prepare_screen(
     Screen* screen, Kernel owner, Py_ssize_t n_centers, bint for_panel_tiles
 ) except -1:
+    cdef const Matrix* matrix = &owner.rows.matrix
     cdef Py_ssize_t slot, n_slots = round_up(n_centers, PANEL)
     cdef Py_ssize_t n_features = owner.n_features, width = round_up(n_features, LINE_FLOATS)
     screen.n_features = n_features
     screen.width = width
-    screen.run = FEATURE_RUN if for_panel_tiles else 1
+    screen.run = FEATURE_RUN if for_panel_tiles and not owner.sparse else 1
     screen.origin = <double*>owner.allocate_zeros(width, sizeof(double))
     screen.single_origin = <float*>owner.allocate_zeros(width, sizeof(float))
     screen.centers = <float*>owner.allocate_zeros(n_centers * width, sizeof(float))
@@ -98,11 +146,14 @@ cdef int prepare_screen(
     screen.center_norms = <float*>owner.allocate(n_slots, sizeof(float))
     for slot in range(n_slots):
         screen.center_norms[slot] = REMOTE_SCORE
-    choose_frame(screen, &owner.rows.matrix)
+    if owner.sparse:
+        screen.scale = scale_for(sparse_reach(matrix), matrix.single)
+    else:
+        screen.scale = scale_for(
+            choose_origin(screen, matrix, <double*>mine(owner.spare, 0)), matrix.single
+        )
 
-    # The longest chain of additions in |x|^2: a lane tile adds a row's squares one by one.
-    cdef Py_ssize_t norm_additions = n_features // LANES + 5 if for_panel_tiles else n_features
-    cdef double error = (n_features + norm_additions + 16) * <double>ROUNDOFF
+    cdef double error = (rounded_additions(matrix, for_panel_tiles) + 16) * <double>ROUNDOFF
     screen.trusted = TRUSTED if error <= 1.0 / 64 else -1
     error = min(error, 1.0 / 64)
     screen.absolute_error = 1.5 * error

@@ -36,7 +36,6 @@ cdef class Seeder(Kernel):
     cdef int* n_claims
     cdef Py_ssize_t n_candidates
     cdef Py_ssize_t candidate_rows[PANEL]
-    cdef double* candidate_values
     cdef int winner
     cdef Scratch due_lists
     cdef Scratch tiles
@@ -54,10 +53,13 @@ cdef class Seeder(Kernel):
         memset(self.radii + self.n_rows, 0, LANES * sizeof(float))
         memset(self.seed_of + self.n_rows, 0, LANES * sizeof(int))
         self.claims = <Claim*>self.allocate(self.n_rows, sizeof(Claim))
-        self.candidate_values = <double*>self.allocate(PANEL * self.n_features, sizeof(double))
+        self.centers.n_features = self.n_features  # the candidates
+        self.centers.row_stride = self.n_features * sizeof(double)
+        self.centers.data = <char*>self.allocate(PANEL, self.centers.row_stride)
+        self.centers.norms = <Compensated*>self.allocate(PANEL, sizeof(Compensated))
 
         self.block_rows = round_up(
-            clamp(min(SEED_BLOCK_VALUES // self.n_features, self.n_rows // 8), 1, BLOCK_ROWS), 64
+            clamp(min(SEED_BLOCK_VALUES // self.row_size, self.n_rows // 8), 1, BLOCK_ROWS), 64
         )
         self.n_blocks = ceil_div(self.n_rows, self.block_rows)
         self.block_costs = <double*>self.allocate(self.n_blocks, sizeof(double))
@@ -72,7 +74,8 @@ cdef class Seeder(Kernel):
                     rows.weight_of + row, NULL, self.rows_in(block)
                 )
         self.due_lists = self.allocate_scratch(self.block_rows + LANES, sizeof(int))
-        self.tiles = lane_tile_scratch(self)
+        if not self.sparse:
+            self.tiles = lane_tile_scratch(self)
 
     def draw(self, double fraction):
         """The row at `fraction` of the cumulative cost; while there is none, of the weight."""
@@ -105,7 +108,7 @@ cdef class Seeder(Kernel):
         self.n_candidates = len(candidates)
         for c in range(self.n_candidates):
             self.load_candidate(c, candidates[c])
-        cdef double pair_work = self.n_candidates * (self.n_features + 8.0) * EXACT_WORK
+        cdef double pair_work = self.n_candidates * self.distance_work()
         # With nearly as many seeds as rows, measuring from the seeds costs more than it saves.
         if self.n_seeds * EXACT_WORK <= self.n_rows:
             self.run(<Task>self.find_reach, self.n_seeds, self.n_seeds * pair_work)
@@ -131,6 +134,7 @@ cdef class Seeder(Kernel):
             self.winner += 1
         if not self.n_seeds:
             self.load_candidate(0, row)
+            self.met_unusable_value = not are_usable(center_at(&self.centers, 0), self.n_features)
             task = <Task>self.take_all
         elif self.winner == self.n_candidates:
             self.try_rows([row])
@@ -138,7 +142,7 @@ cdef class Seeder(Kernel):
         self.run(
             task,
             self.n_blocks,
-            self.n_rows * (32 + (self.n_features + 8.0) * 2 * EXACT_WORK / (self.n_seeds + 1)),
+            self.n_rows * (32 + 2 * self.distance_work() / (self.n_seeds + 1)),
         )
         self.seed_rows[self.n_seeds] = row
         self.n_seeds += 1
@@ -152,31 +156,31 @@ cdef class Seeder(Kernel):
         if not 0 <= row < self.n_rows:
             raise IndexError(f"no row {row}")
         self.candidate_rows[c] = row
-        widen_row(self.row(row, 0), self.n_features, self.candidate_values + c * self.n_features)
-        pack_center(&self.screen, c, self.row(row, 0))
+        copy_row(&self.rows.matrix, row, <double*>row_address(&self.centers, c))
+        pack_center(&self.screen, c, center_at(&self.centers, c))
+        if self.sparse:
+            self.measure_center(c, 0)
         return 0
 
-    cdef inline double distance_to(self, Py_ssize_t c, Row row) noexcept nogil:
-        return squared_distance(
-            row, Row(self.candidate_values + c * self.n_features, False), self.n_features
-        )
-
     cdef inline double on_screen(self, double squared) noexcept nogil:
-        return min(squared * self.screen.scale * self.screen.scale, REMOTE)
+        return squared * self.screen.scale * self.screen.scale
 
     cdef void find_reach(self, Py_ssize_t seed, int thread) noexcept nogil:
-        cdef Row row = self.row(self.seed_rows[seed], thread)
+        cdef AnyRow row = self.any_row(self.seed_rows[seed], thread)
         cdef double nearest = INFINITY
         cdef Py_ssize_t c
         for c in range(self.n_candidates):
-            nearest = min(nearest, self.distance_to(c, row))
+            nearest = min(nearest, distance_to_center(&row, &self.centers, c))
         # A row within half the way to a candidate is at least as near to its seed.
-        self.reach[seed] = <float>(self.on_screen(nearest) / 4) * ROUND_DOWN
+        self.reach[seed] = <float>min(self.on_screen(nearest) / 4, REMOTE) * ROUND_DOWN
 
     cdef void try_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t first = block * self.block_rows, start = 0, n_due = 0, n_claims = 0
         cdef int* due = <int*>mine(self.due_lists, thread)
         cdef double gains[PANEL]
+        cdef float radii[LANE_TILE_ROWS]
+        cdef float suspects[LANE_TILE_ROWS]
+        cdef Py_ssize_t i, count
         cdef LaneTile tile
         cdef vec reach
         while start < self.rows_in(block):  # padding has radius 0, and is never due
@@ -186,78 +190,91 @@ cdef class Seeder(Kernel):
             )
             start += LANES
         memset(gains, 0, sizeof(gains))
-        place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
         start = 0
         while start < n_due:
-            load_lane_tile(
-                &tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start
-            )
-            n_claims += self.try_tile(
-                &tile,
-                first,
-                due + start,
-                min(<Py_ssize_t>LANE_TILE_ROWS, n_due - start),
-                self.claims + first + n_claims,
-                gains,
-                thread,
+            count = min(<Py_ssize_t>LANE_TILE_ROWS, n_due - start)
+            for i in range(LANE_TILE_ROWS):
+                radii[i] = self.radii[first + due[start + i]] if i < count else 0
+            if self.sparse:
+                self.find_sparse_suspects(first, due + start, count, radii, suspects)
+            else:
+                place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
+                load_lane_tile(
+                    &tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start
+                )
+                find_suspects(&self.screen, &tile, self.n_candidates, radii, suspects)
+            n_claims += self.try_suspects(
+                first, due + start, suspects, self.claims + first + n_claims, gains, thread
             )
             start += LANE_TILE_ROWS
         self.n_claims[block] = n_claims
         memcpy(self.block_gains + block * PANEL, gains, sizeof(gains))
 
-    cdef Py_ssize_t try_tile(
+    cdef void find_sparse_suspects(
+        self, Py_ssize_t first, const int* offsets, Py_ssize_t count, const float* radii, float* out
+    ) noexcept nogil:
+        """What find_suspects writes, for sparse rows."""
+        cdef float scores[PANEL]
+        cdef SparseRow row
+        cdef vec norm, least
+        cdef unsigned lanes
+        cdef Py_ssize_t i, v
+        memset(out, 0, LANE_TILE_ROWS * sizeof(float))
+        for i in range(count):
+            row = sparse_row_at(&self.rows.matrix, first + offsets[i])
+            score_sparse_row(&self.screen, row, 0, scores)
+            norm, lanes = vec_splat(sparse_norm(&self.screen, &row)), 0
+            for v in range(PANEL_VECS):
+                least = trusted_least(&self.screen, vec_load(scores + v * LANES), norm)
+                lanes |= vec_less(least, vec_splat(radii[i])) << (v * LANES)
+            out[i] = lanes & ((1u << self.n_candidates) - 1)
+
+    cdef Py_ssize_t try_suspects(
         self,
-        const LaneTile* tile,
         Py_ssize_t first,
         const int* offsets,
-        Py_ssize_t count,
+        const float* suspects,
         Claim* claims,
         double* gains,
         int thread,
     ) noexcept nogil:
-        """Add the tile's rows to `gains`, write their claims and return how many there are."""
-        cdef float radii[LANE_TILE_ROWS]
-        cdef float suspects[LANE_TILE_ROWS]
+        """Add a tile's rows to `gains`, write their claims and return how many there are."""
         cdef int listed[LANE_TILE_ROWS + LANES]
         cdef Py_ssize_t i, v, row, n_listed = 0
-        for i in range(LANE_TILE_ROWS):
-            radii[i] = self.radii[first + offsets[i]] if i < count else 0
-        find_suspects(&self.screen, tile, self.n_candidates, radii, suspects)
         for v in range(LANE_TILE_VECS):
             n_listed += list_lanes(
                 vec_less(vec_splat(0), vec_load(suspects + v * LANES)), v * LANES, listed + n_listed
             )
         cdef unsigned candidates
         cdef int c
-        cdef Row values
+        cdef AnyRow values
         for i in range(n_listed):
             row = first + offsets[listed[i]]
-            values = self.row(row, thread)
+            values = self.any_row(row, thread)
             candidates = <unsigned>suspects[listed[i]]
             claims[i] = Claim(offsets[listed[i]], candidates)
             while candidates:
                 c = first_lane(candidates)
                 candidates &= candidates - 1
                 gains[c] += self.rows.weight(row) * max(
-                    0.0, self.distances[row] - self.distance_to(c, values)
+                    0.0, self.distances[row] - distance_to_center(&values, &self.centers, c)
                 )
         return n_listed
 
     cdef inline void take_row(self, Py_ssize_t row, double distance) noexcept nogil:
         self.distances[row] = distance
-        self.radii[row] = <float>self.on_screen(distance) * ROUND_UP + UNDERFLOW
+        distance = self.on_screen(distance)
+        self.radii[row] = <float>distance * ROUND_UP + UNDERFLOW if distance < REMOTE else INFINITY
         self.seed_of[row] = self.n_seeds
 
     cdef void take_all(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t row, first = block * self.block_rows
-        cdef Row values
-        cdef bint seed_is_small = is_usable(Row(self.candidate_values, False), self.n_features)
+        cdef AnyRow values
         for row in range(first, first + self.rows_in(block)):
-            values = self.row(row, thread)
-            self.take_row(row, self.distance_to(0, values))
-            if not (seed_is_small and self.distances[row] < LARGEST_VALUE):
-                if not is_usable(values, self.n_features):
-                    self.met_unusable_value = True
+            values = self.any_row(row, thread)
+            self.take_row(row, distance_to_center(&values, &self.centers, 0))
+            if not self.distances[row] < LARGEST_VALUE and not is_usable(&values, self.n_features):
+                self.met_unusable_value = True
         self.sum_costs(block)
 
     cdef void take_claims(self, Py_ssize_t block, int thread) noexcept nogil:
@@ -265,6 +282,7 @@ cdef class Seeder(Kernel):
         cdef const Claim* claims = self.claims + first
         cdef int* won = <int*>mine(self.due_lists, thread)
         cdef double distance
+        cdef AnyRow values
         for i in range(self.n_claims[block]):
             won[n_won] = claims[i].offset
             n_won += claims[i].candidates >> self.winner & 1
@@ -272,7 +290,8 @@ cdef class Seeder(Kernel):
             if i + 2 < n_won:
                 prefetch_row(&self.rows.matrix, first + won[i + 2])
             row = first + won[i]
-            distance = self.distance_to(self.winner, self.row(row, thread))
+            values = self.any_row(row, thread)
+            distance = distance_to_center(&values, &self.centers, self.winner)
             if distance < self.distances[row]:
                 self.take_row(row, distance)
         if n_won:
@@ -285,6 +304,10 @@ cdef class Seeder(Kernel):
             self.rows.weight_of + first if self.rows.weight_of else NULL,
             self.rows_in(block),
         )
+
+
+cdef inline vec trusted_least(const Screen* screen, vec scores, vec norms) noexcept nogil:
+    return if_trusted(screen, norms, at_least(screen, scores, norms), vec_splat(0))
 
 
 cdef void find_suspects(
@@ -306,8 +329,7 @@ cdef void find_suspects(
         score_lane_tile(screen, tile.columns, step * LANE_TILE_CENTERS, scores)
         for c in range(LANE_TILE_CENTERS):
             for v in range(LANE_TILE_VECS):
-                least = at_least(screen, scores[c * LANE_TILE_VECS + v], tile.norms[v])
-                least = if_trusted(screen, tile.norms[v], least, vec_splat(0))
+                least = trusted_least(screen, scores[c * LANE_TILE_VECS + v], tile.norms[v])
                 suspects[v] = vec_if_less(
                     least,
                     vec_load(radii + v * LANES),

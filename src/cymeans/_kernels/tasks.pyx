@@ -15,6 +15,8 @@ cdef enum:
     WORK_PER_THREAD = 1_500_000
     # A task is short enough for Ctrl-C to wait for, even if all its rows need the exact recheck.
     MAX_TASK_WORK = 1 << 28
+    # An entry of a sparse row costs about as much as this many of a dense one.
+    SPARSE_WORK = 8
     # Releasing the GIL for less can cost more than it frees, since getting it back may take 5 ms.
     LEAST_WORK_WITHOUT_GIL = 4_000_000
     # Reading the clock after a shorter task would show in the time.
@@ -55,6 +57,9 @@ cdef class Kernel:
     cdef readonly Rows rows
     cdef Py_ssize_t n_rows
     cdef Py_ssize_t n_features
+    cdef Py_ssize_t row_size  # the values stored for a row, on average
+    cdef bint sparse
+    cdef Matrix centers  # during a pass
     cdef int n_threads
     cdef list buffers
     cdef Scratch spare  # room for one float64 row
@@ -68,9 +73,11 @@ cdef class Kernel:
         self.rows = rows
         self.n_rows = rows.matrix.n_rows
         self.n_features = rows.matrix.n_features
+        self.sparse = is_sparse(&rows.matrix)
+        self.row_size = 1 + rows.n_values // self.n_rows if self.sparse else self.n_features
         self.n_threads = clamp(
-            max(<Py_ssize_t>SCRATCH_BYTES, self.input_bytes() // 8)
-            // (SCRATCH_PER_FEATURE * self.n_features),
+            max(<Py_ssize_t>SCRATCH_BYTES, rows.n_values * item_size(&rows.matrix) // 8)
+            // (SCRATCH_PER_FEATURE * self.row_size),
             1,
             rows.n_threads,
         )
@@ -80,21 +87,46 @@ cdef class Kernel:
         return 0
 
     @cython.final
-    cdef inline Py_ssize_t input_bytes(self) noexcept nogil:
-        return self.n_rows * self.n_features * item_size(&self.rows.matrix)
+    cdef int meet(self, cnp.ndarray centers, Py_ssize_t n_clusters) except -1:
+        """Make these the centres for distance_to_center. Their number must not change."""
+        cdef Compensated* norms = self.centers.norms
+        self.centers = self.rows.centers_of(centers, n_clusters)
+        if self.sparse:
+            if not norms:
+                norms = <Compensated*>self.allocate(n_clusters, sizeof(Compensated))
+            self.centers.norms = norms
+            self.run(
+                <Task>self.measure_center, n_clusters, 4.0 * EXACT_WORK * n_clusters * self.n_features
+            )
+        return 0
+
+    @cython.final
+    cdef void measure_center(self, Py_ssize_t center, int thread) noexcept nogil:
+        self.centers.norms[center] = compensated_norm(
+            center_at(&self.centers, center), self.n_features
+        )
+
+    @cython.final
+    cdef inline double distance_work(self) noexcept nogil:
+        """The work of one exact distance."""
+        return (self.row_size * (SPARSE_WORK if self.sparse else 1) + 8.0) * EXACT_WORK
 
     @cython.final
     cdef void* allocate(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         """Uninitialised memory that starts a cache line and lives as long as this kernel."""
-        # NumPy asks for huge pages, reports to tracemalloc and raises MemoryError.
-        cdef cnp.ndarray buffer = new_vector(count * size + CACHE_LINE, cnp.NPY_UINT8)
-        cdef char* data = cnp.PyArray_BYTES(buffer)
-        self.buffers.append(buffer)
-        return data + CACHE_LINE - <size_t>data % CACHE_LINE
+        return self.keep(new_vector(count * size + CACHE_LINE, cnp.NPY_UINT8))
 
     @cython.final
     cdef void* allocate_zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        return memset(self.allocate(count, size), 0, count * size)
+        cdef cnp.npy_intp length = count * size + CACHE_LINE
+        return self.keep(cnp.PyArray_ZEROS(1, &length, cnp.NPY_UINT8, False))
+
+    @cython.final
+    cdef void* keep(self, cnp.ndarray buffer) except NULL:
+        # Buffers are arrays because NumPy asks for huge pages and reports to tracemalloc.
+        cdef char* data = cnp.PyArray_BYTES(buffer)
+        self.buffers.append(buffer)
+        return data + CACHE_LINE - <size_t>data % CACHE_LINE
 
     @cython.final
     cdef Scratch allocate_scratch(self, Py_ssize_t count, Py_ssize_t size) except *:
@@ -106,8 +138,18 @@ cdef class Kernel:
 
     @cython.final
     cdef inline Row row(self, Py_ssize_t row, int thread) noexcept nogil:
-        """A row of the data; valid until this thread asks for the next."""
+        """A row of dense data; valid until this thread asks for the next."""
         return row_at(&self.rows.matrix, row, mine(self.spare, thread))
+
+    @cython.final
+    cdef inline AnyRow any_row(self, Py_ssize_t row, int thread) noexcept nogil:
+        cdef AnyRow values
+        values.is_sparse = self.sparse
+        if self.sparse:
+            values.sparse = sparse_row_at(&self.rows.matrix, row)
+        else:
+            values.dense = self.row(row, thread)
+        return values
 
     @cython.final
     cdef inline int threads_for(self, double work) noexcept nogil:
@@ -121,7 +163,7 @@ cdef class Kernel:
         """
         cdef int thread, n_threads = min(self.threads_for(work), n_tasks)
         cdef Py_ssize_t i
-        if n_threads == 1 and work < LEAST_WORK_WITHOUT_GIL:
+        if not n_tasks or n_threads == 1 and work < LEAST_WORK_WITHOUT_GIL:
             for i in range(n_tasks):
                 task(self, i, 0)
         else:

@@ -10,13 +10,13 @@ cdef enum:
 
 cdef struct LaneTile:
     float* columns  # [feature][LANE_TILE_ROWS]
-    char* spare  # LANES rows, for scattered input
+    char* spare  # LANES rows, for rows that are gathered
     vec norms[LANE_TILE_VECS]
 
 
 cdef Scratch lane_tile_scratch(Kernel owner) except *:
     cdef Py_ssize_t size = LANE_TILE_ROWS * sizeof(float)
-    if owner.rows.matrix.scattered:
+    if owner.rows.matrix.gathered:
         size += LANES * sizeof(double)
     return owner.allocate_scratch(round_up(owner.n_features, LANES), size)
 
@@ -77,7 +77,7 @@ cdef void load_lane_tile(
             ).values
         for i in range(start + LANE_TILE_ROWS, min(start + LANE_TILE_ROWS + LANES, n_listed)):
             prefetch_row(matrix, first + offsets[i])
-        if matrix.single:
+        if reads_as_single(matrix):
             tile.norms[v] = transpose_rows(screen, <const float**>rows, tile.columns + start)
         else:
             tile.norms[v] = transpose_rows(screen, <const double**>rows, tile.columns + start)

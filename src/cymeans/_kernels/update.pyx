@@ -30,6 +30,8 @@ cdef struct Cluster:
     double spread  # the weighted sum of |row - mean|^2
     double cost  # the same about the centre, which is the mean in the centres' float width
     double shift  # squared
+    double gain  # in cost, from that shift
+    Py_ssize_t anchor_row
     bint anchored
     bint worn  # too much has cancelled
     bint stale  # the centre is older than the sums
@@ -58,7 +60,33 @@ cdef inline void add_values(
     if at < n_features:
         gaps = dvec_sub(load_wide_first(row + at, n_features - at), dvec_load(anchor + at))
         squares = add_offsets(sums + at, gaps, weight, squares)
-    cdef double scatter = weight * dvec_total(squares)
+    count_row(tally, weight, dvec_total(squares))
+
+
+cdef void add_entries(
+    Tally* tally, const SparseRow* row, const SparseRow* anchor, double weight, double* zeros
+) noexcept nogil:
+    """add_values for sparse rows. `zeros` is a dense row of them, and is left so."""
+    cdef double* sums = offsets_of(tally)
+    cdef double gap, squares = 0
+    cdef Py_ssize_t i, column
+    for i in range(row.count):
+        zeros[entry_column(row, i)] = entry_value(row, i)
+    for i in range(anchor.count):
+        column = entry_column(anchor, i)
+        gap, zeros[column] = zeros[column] - entry_value(anchor, i), 0
+        sums[column] += weight * gap
+        squares += gap * gap
+    for i in range(row.count):
+        column = entry_column(row, i)
+        gap, zeros[column] = zeros[column], 0
+        sums[column] += weight * gap
+        squares += gap * gap
+    count_row(tally, weight, squares)
+
+
+cdef inline void count_row(Tally* tally, double weight, double squared_gap) noexcept nogil:
+    cdef double scatter = weight * squared_gap
     tally.weight += weight
     tally.scatter += scatter
     tally.weight_traffic += fabs(weight)
@@ -100,8 +128,8 @@ cdef class ClusterSums(Kernel):
     cdef Py_ssize_t n_moved
     cdef int* summed_in  # each row's cluster according to the sums
     cdef const int* labels  # during follow
-    cdef Matrix centers  # during move_centers
     cdef Scratch means
+    cdef Scratch zeros
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
         self.attach(rows)
@@ -111,15 +139,18 @@ cdef class ClusterSums(Kernel):
         self.clusters = <Cluster*>self.allocate_zeros(n_clusters, sizeof(Cluster))
         self.anchors = <double*>self.allocate_zeros(n_clusters * self.width, sizeof(double))
         self.means = self.allocate_scratch(self.width, sizeof(double))
+        if self.sparse:
+            self.zeros = self.allocate_scratch(self.n_features, sizeof(double))
+            memset(self.zeros.data, 0, self.n_threads * self.zeros.stride)
         self.summed_in = <int*>self.allocate(self.n_rows, sizeof(int))
         memset(self.summed_in, UNSUMMED, self.n_rows * sizeof(int))
 
         self.n_stripes = 1
         cdef Py_ssize_t least_rows = max(
-            <Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters
+            <Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters * self.n_features // self.row_size
         )
         cdef Py_ssize_t most_stripes = max(
-            <Py_ssize_t>MAX_STRIPES, self.n_rows * self.n_features // (MAX_TASK_WORK // MOVE_WORK)
+            <Py_ssize_t>MAX_STRIPES, self.n_rows * self.row_size // (MAX_TASK_WORK // MOVE_WORK)
         )
         while 2 * self.n_stripes <= min(most_stripes, self.n_rows // least_rows):
             self.n_stripes *= 2
@@ -133,7 +164,7 @@ cdef class ClusterSums(Kernel):
         """Bring the sums in line with labels, all below n_clusters; return how many rows moved."""
         self.labels = self.rows.labels_of(labels)
         if self.n_empty:
-            self.anchor_at_first_rows()
+            self.anchor_new_clusters()
         cdef Py_ssize_t n_moved = self.apply_moves()
         if self.release_worn_clusters():
             self.apply_moves()
@@ -150,7 +181,7 @@ cdef class ClusterSums(Kernel):
         self.shift = self.gain = self.inertia = 0
         for cluster in range(self.n_clusters):
             self.shift += self.clusters[cluster].shift
-            self.gain += self.clusters[cluster].shift * self.total(cluster).weight
+            self.gain += self.clusters[cluster].gain
             self.inertia += self.clusters[cluster].cost
 
     def sizes(self):
@@ -204,19 +235,31 @@ cdef class ClusterSums(Kernel):
     cdef inline double center_work(self) noexcept nogil:
         return <double>self.n_clusters * self.n_features * 4 * EXACT_WORK
 
-    cdef void anchor_at_first_rows(self) noexcept nogil:
+    cdef void anchor_new_clusters(self) noexcept nogil:
+        """Anchor each at its first row or, since every move then reads it, its shortest."""
+        cdef const Matrix* matrix = &self.rows.matrix
         cdef Py_ssize_t row, cluster, n_unanchored = self.n_empty
+        cdef Cluster* state
         for row in range(self.n_rows):
             cluster = self.labels[row]
-            if not self.clusters[cluster].anchored and self.rows.weight(row) > 0:
-                widen_row(self.row(row, 0), self.n_features, self.anchor(cluster))
-                self.clusters[cluster].anchored = True
+            state = self.clusters + cluster
+            if self.total(cluster).size or self.rows.weight(row) == 0:
+                continue
+            if not state.anchored:
+                state.anchored, state.anchor_row = True, row
                 n_unanchored -= 1
-                if not n_unanchored:
+                if not n_unanchored and not self.sparse:
                     break
+            elif self.sparse and row_length(matrix, row) < row_length(matrix, state.anchor_row):
+                state.anchor_row = row
+        for cluster in range(self.n_clusters):
+            if self.clusters[cluster].anchored and not self.total(cluster).size:
+                copy_row(matrix, self.clusters[cluster].anchor_row, self.anchor(cluster))
 
     cdef Py_ssize_t apply_moves(self) except -1:
-        cdef double work = self.n_rows * 24.0 + self.n_moved * (self.n_features + 16.0) * MOVE_WORK
+        cdef double work = self.n_rows * 24.0 + self.n_moved * (
+            2 * self.distance_work() + 8 * MOVE_WORK
+        )
         cdef Py_ssize_t stripe, cluster, n_moved = 0
         cdef Py_ssize_t n_tasks = max(self.threads_for(work), <Py_ssize_t>(work / MAX_TASK_WORK))
         self.n_shares = min(self.n_clusters, ceil_div(n_tasks, self.n_stripes))
@@ -271,23 +314,29 @@ cdef class ClusterSums(Kernel):
     ) noexcept nogil:
         cdef int source = self.summed_in[row], target = self.labels[row]
         cdef double weight = self.rows.weight(row)
-        cdef Row values = self.row(row, thread)
+        cdef AnyRow values = self.any_row(row, thread)
         if self.n_shares == 1:  # otherwise another task has yet to read it
             self.summed_in[row] = target
         if weight > 0 and within(source, low, high):
-            self.add_row(values, stripe, source, -weight)
+            self.add_row(&values, stripe, source, -weight, thread)
         if weight > 0 and within(target, low, high):
-            self.add_row(values, stripe, target, weight)
+            self.add_row(&values, stripe, target, weight, thread)
 
     cdef inline void add_row(
-        self, Row row, Py_ssize_t stripe, Py_ssize_t cluster, double weight
+        self, const AnyRow* row, Py_ssize_t stripe, Py_ssize_t cluster, double weight, int thread
     ) noexcept nogil:
         cdef Tally* tally = self.tally(stripe, cluster)
         cdef const double* anchor = self.anchor(cluster)
-        if row.single:
-            add_values(tally, <const float*>row.values, anchor, self.n_features, weight)
+        cdef SparseRow sparse_anchor
+        if row.is_sparse:
+            sparse_anchor = sparse_row_at(&self.rows.matrix, self.clusters[cluster].anchor_row)
+            add_entries(
+                tally, &row.sparse, &sparse_anchor, weight, <double*>mine(self.zeros, thread)
+            )
+        elif row.dense.single:
+            add_values(tally, <const float*>row.dense.values, anchor, self.n_features, weight)
         else:
-            add_values(tally, <const double*>row.values, anchor, self.n_features, weight)
+            add_values(tally, <const double*>row.dense.values, anchor, self.n_features, weight)
 
     cdef void merge_cluster(self, Py_ssize_t cluster, int thread) noexcept nogil:
         cdef Tally* total = self.total(cluster)
@@ -320,15 +369,23 @@ cdef class ClusterSums(Kernel):
     cdef bint release_worn_clusters(self) except -1:
         """Empty each worn sum and anchor it at the row nearest its mean; say if there was one."""
         cdef Py_ssize_t cluster, row, n_worn = 0
-        cdef double distance
         for cluster in range(self.n_clusters):
-            if self.clusters[cluster].worn:
-                n_worn += 1
-                # The tally's sums hold the rough mean, and its scatter the least distance to it.
-                self.write_mean(cluster, offsets_of(self.total(cluster)))
-                self.total(cluster).scatter = INFINITY
+            n_worn += self.clusters[cluster].worn
         if not n_worn:
             return False
+        # For now a worn cluster's anchor holds its rough mean, and its spread the least distance.
+        cdef cnp.ndarray norms = new_vector(2 * self.n_clusters, cnp.NPY_DOUBLE)
+        cdef Matrix means
+        means.data, means.row_stride = <char*>self.anchors, self.width * sizeof(double)
+        means.n_features, means.single = self.n_features, False
+        means.norms = <Compensated*>cnp.PyArray_DATA(norms)
+        for cluster in range(self.n_clusters):
+            if self.clusters[cluster].worn:
+                self.write_mean(cluster, self.anchor(cluster))
+                means.norms[cluster] = compensated_norm(center_at(&means, cluster), self.n_features)
+                self.clusters[cluster].spread = INFINITY
+        cdef AnyRow values
+        cdef double distance
         self.n_moved = 0
         for row in range(self.n_rows):
             cluster = self.labels[row]
@@ -336,51 +393,63 @@ cdef class ClusterSums(Kernel):
                 continue
             self.summed_in[row] = UNSUMMED
             self.n_moved += 1
-            distance = squared_distance(
-                self.row(row, 0), Row(offsets_of(self.total(cluster)), False), self.n_features
-            )
-            if not distance >= self.total(cluster).scatter:
-                self.total(cluster).scatter = distance
-                widen_row(self.row(row, 0), self.n_features, self.anchor(cluster))
+            values = self.any_row(row, 0)
+            distance = distance_to_center(&values, &means, cluster)
+            if not distance >= self.clusters[cluster].spread:
+                self.clusters[cluster].spread, self.clusters[cluster].anchor_row = distance, row
             PyErr_CheckSignals()
         for cluster in range(self.n_clusters):
             if self.clusters[cluster].worn:
+                copy_row(&self.rows.matrix, self.clusters[cluster].anchor_row, self.anchor(cluster))
                 memset(self.total(cluster), 0, self.tally_bytes)
         return True
 
     cdef void write_mean(self, Py_ssize_t cluster, double* out) noexcept nogil:
         cdef const double* anchor = self.anchor(cluster)
         cdef const double* offsets = offsets_of(self.total(cluster))
-        cdef double mean, weight = self.total(cluster).weight
+        cdef double anchored, weight = self.total(cluster).weight
+        cdef bint divide_last
         cdef Py_ssize_t feature
         for feature in range(self.n_features):
-            # Dividing last gives whole numbers their correctly rounded mean.
-            mean = (anchor[feature] * weight + offsets[feature]) / weight
-            out[feature] = mean if offsets[feature] != 0 else anchor[feature]
+            # Dividing last gives whole numbers their correctly rounded mean; adding last gives it
+            # to rows that differ only in their last digits.
+            anchored = anchor[feature] * weight
+            divide_last = (weight >= 1) & (fabs(offsets[feature]) * 1e6 > fabs(anchored))
+            out[feature] = (0.0 if divide_last else anchor[feature]) + (
+                offsets[feature] + (anchored if divide_last else 0.0)
+            ) / weight
 
     cdef void move_center(self, Py_ssize_t cluster, int thread) noexcept nogil:
         cdef Cluster* state = self.clusters + cluster
-        state.shift = 0
+        state.shift = state.gain = 0
         if not state.stale:
             return
-        cdef double* mean = <double*>mine(self.means, thread)
-        cdef float* rounded = <float*>mine(self.spare, thread)
-        cdef Row center = Row(mean, False)
-        cdef Py_ssize_t feature, n_features = self.n_features
-        self.write_mean(cluster, mean)
-        state.cost = state.spread
-        if self.centers.single:
-            for feature in range(n_features):
-                rounded[feature] = <float>mean[feature]
-            center = Row(rounded, True)
-            state.cost += self.total(cluster).weight * typed_distance(rounded, mean, n_features)
-        state.shift = squared_distance(center, center_at(&self.centers, cluster), n_features)
-        memcpy(
-            row_address(
-                &self.centers, cluster
-            ), center.values, n_features * item_size(&self.centers)
-        )
         state.stale = False
+        cdef double* mean = <double*>mine(self.means, thread)
+        cdef void* values = mine(self.spare, thread)
+        cdef Row old = center_at(&self.centers, cluster), moved = Row(values, self.centers.single)
+        cdef Py_ssize_t feature, n_features = self.n_features
+        cdef double factor = 1, weight = self.total(cluster).weight
+        self.write_mean(cluster, mean)
+        if self.rows.matrix.unit:
+            factor = unit_factor(Row(mean, False), n_features)
+        if not 0 < factor < 1 / ROUNDOFF:  # unit rows that cancel have no direction
+            moved = old
+        elif moved.single:
+            for feature in range(n_features):
+                (<float*>values)[feature] = <float>(mean[feature] * factor)
+        elif factor != 1:
+            for feature in range(n_features):
+                (<double*>values)[feature] = mean[feature] * factor
+        else:
+            moved = Row(mean, False)
+        state.cost = state.spread
+        if moved.values != mean:
+            state.cost += weight * squared_distance(moved, Row(mean, False), n_features)
+        if moved.values != old.values:
+            state.shift = squared_distance(moved, old, n_features)
+            state.gain = weight * state.shift / factor
+            memcpy(<void*>old.values, moved.values, n_features * item_size(&self.centers))
 
 
 cdef inline bint within(int cluster, int low, int high) noexcept nogil:

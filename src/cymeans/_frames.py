@@ -1,0 +1,89 @@
+"""pandas and polars tables, recognised without importing either."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+_MOST_NAMES_SHOWN = 5
+
+
+def _is_from(library: str, values: Any) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(values, (module.DataFrame, module.Series))
+
+
+def table_to_array(values: Any, name: str) -> np.ndarray | None:
+    """The values of a frame or series, with NaN for missing ones; None for anything else."""
+    from_pandas = _is_from("pandas", values)
+    if not from_pandas and not _is_from("polars", values):
+        return None
+    is_number = _is_pandas_number if from_pandas else _is_polars_number
+    frame = hasattr(type(values), "columns")
+    dtypes = list(values.dtypes) if frame else [values.dtype]
+    for dtype in dict.fromkeys(dtypes):
+        if not is_number(dtype):
+            part = f"its column {list(values.columns)[dtypes.index(dtype)]!r}" if frame else "it"
+            raise ValueError(
+                f"{name} must hold real numbers, but {part} has dtype {dtype}. "
+                "Drop it, or convert it if it is meant as numbers."
+            )
+    return _from_pandas(values) if from_pandas else np.asarray(values)
+
+
+def _is_pandas_number(dtype: Any) -> bool:
+    # A column of Python objects is judged by its values later.
+    return dtype.kind in "fiub" or (isinstance(dtype, np.dtype) and dtype.kind == "O")
+
+
+def _is_polars_number(dtype: Any) -> bool:
+    polars = sys.modules["polars"]
+    if isinstance(dtype, polars.Array):  # a series of embeddings
+        dtype = dtype.inner
+    return dtype.is_numeric() or dtype == polars.Boolean
+
+
+def _from_pandas(values: Any) -> np.ndarray:
+    dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
+    if any(dtype.kind == "O" for dtype in dtypes):
+        return values.to_numpy(object)
+    narrow = all(dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4 for dtype in dtypes)
+    missing = {} if all(isinstance(dtype, np.dtype) for dtype in dtypes) else {"na_value": np.nan}
+    return values.to_numpy(np.float32 if narrow else np.float64, **missing)
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """The column labels of a frame or an Arrow table."""
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(X), attribute):
+            return list(getattr(X, attribute))
+    return None
+
+
+def check_columns(given: list[str], fitted: list[str], named: bool) -> None:
+    """Raise unless a frame's columns can be read as those of the fit.
+
+    Labels that are not strings, such as 0, 1, 2, may differ; they may not be the same reordered.
+    """
+    if given == fitted:
+        return
+    unseen, missing = Counter(given) - Counter(fitted), Counter(fitted) - Counter(given)
+    if not unseen and not missing:
+        raise ValueError(
+            "X has the columns of the fit in another order. "
+            f"Put them in the fit's order: {_some(fitted)}."
+        )
+    if named:
+        raise ValueError(
+            "X's columns differ from those of the fit. "
+            f"Unknown: {_some(list(unseen))}. Missing: {_some(list(missing))}."
+        )
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(map(repr, names[:_MOST_NAMES_SHOWN])) or "none"
+    more = len(names) - _MOST_NAMES_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown

@@ -1,0 +1,149 @@
+# The border with Python: arrays are checked here, so that no kernel can read past one.
+
+
+cdef Matrix matrix_of(cnp.ndarray array) except *:
+    cdef Matrix matrix
+    cdef int kind = cnp.PyArray_TYPE(array)
+    if (
+        cnp.PyArray_NDIM(array) != 2
+        or cnp.PyArray_SIZE(array) == 0
+        or (kind != cnp.NPY_FLOAT and kind != cnp.NPY_DOUBLE)
+        or not cnp.PyArray_ISBEHAVED_RO(array)
+    ):
+        raise TypeError("kernels take non-empty, aligned, native 2-D float32 or float64 arrays")
+    memset(&matrix, 0, sizeof(Matrix))
+    matrix.data = cnp.PyArray_BYTES(array)
+    matrix.n_rows = cnp.PyArray_DIM(array, 0)
+    matrix.n_features = cnp.PyArray_DIM(array, 1)
+    matrix.single = kind == cnp.NPY_FLOAT
+    matrix.row_stride = cnp.PyArray_STRIDE(array, 0)
+    matrix.feature_stride = item_size(&matrix)
+    if matrix.n_features > 1:
+        matrix.feature_stride = cnp.PyArray_STRIDE(array, 1)
+    matrix.gathered = matrix.feature_stride != item_size(&matrix)
+    return matrix
+
+
+cdef Matrix sparse_matrix_of(csr) except *:
+    """For a CSR matrix that passed is_canonical."""
+    cdef Matrix matrix
+    memset(&matrix, 0, sizeof(Matrix))
+    matrix.n_rows, matrix.n_features = csr.shape
+    matrix.single = csr.data.itemsize == 4
+    matrix.index_size = csr.indices.itemsize
+    cdef int index_kind = cnp.NPY_INT32 if matrix.index_size == 4 else cnp.NPY_INT64
+    cdef int kind = cnp.NPY_FLOAT if matrix.single else cnp.NPY_DOUBLE
+    matrix.row_starts = <char*>vector_of(csr.indptr, index_kind, matrix.n_rows + 1)
+    matrix.columns = <char*>vector_of(csr.indices, index_kind, len(csr.data))
+    matrix.data = <char*>vector_of(csr.data, kind, len(csr.data))
+    return matrix
+
+
+def is_canonical(csr):
+    """Whether each row's columns strictly increase. Raises if an index points outside."""
+    cdef Matrix matrix = sparse_matrix_of(csr)
+    cdef Py_ssize_t row, i, start, stop, column, previous, n_entries = len(csr.data)
+    cdef bint canonical = True, inside = True
+    for row in range(matrix.n_rows):
+        start, stop, previous = row_start(&matrix, row), row_start(&matrix, row + 1), -1
+        if not 0 <= start <= stop <= n_entries:
+            raise ValueError(f"X is a damaged sparse matrix: indptr is out of order at row {row}.")
+        for i in range(start, stop):
+            column = index_at(matrix.columns, matrix.index_size, i)
+            inside &= <size_t>column < <size_t>matrix.n_features
+            canonical &= column > previous
+            previous = column
+        if not inside:
+            raise ValueError(f"X is a damaged sparse matrix: row {row} has a column outside it.")
+    return canonical
+
+
+cdef void* vector_of(cnp.ndarray array, int kind, Py_ssize_t length) except NULL:
+    if (
+        array is None
+        or cnp.PyArray_NDIM(array) != 1
+        or cnp.PyArray_DIM(array, 0) != length
+        or not cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), kind)
+        or not cnp.PyArray_ISCARRAY_RO(array)
+    ):
+        raise TypeError(f"kernel needs a contiguous vector of {length} items of NumPy type {kind}")
+    return cnp.PyArray_DATA(array)
+
+
+cdef cnp.ndarray new_vector(cnp.npy_intp length, int kind):
+    return cnp.PyArray_EMPTY(1, &length, kind, False)
+
+
+cdef cnp.ndarray new_matrix(cnp.npy_intp n_rows, cnp.npy_intp n_columns, bint single):
+    cdef cnp.npy_intp[2] shape = [n_rows, n_columns]
+    return cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT if single else cnp.NPY_DOUBLE, False)
+
+
+@cython.final
+cdef class Rows:
+    """The data of one call: the matrix, its weights and how many threads may work on it."""
+
+    cdef readonly object array
+    cdef readonly cnp.ndarray weights
+    cdef readonly int n_threads
+    cdef Matrix matrix
+    cdef Py_ssize_t n_values  # that are stored
+    cdef const double* weight_of  # NULL when every row weighs 1
+
+    def __init__(self, array, cnp.ndarray weights, int n_threads, bint unit=False):
+        self.array = array
+        self.weights = weights
+        self.n_threads = max(1, n_threads)
+        if cnp.PyArray_Check(array):
+            self.matrix = matrix_of(array)
+            self.matrix.gathered |= unit
+            self.n_values = self.matrix.n_rows * self.matrix.n_features
+        else:
+            self.matrix = sparse_matrix_of(array)
+            self.n_values = len(array.data)
+        self.matrix.unit = unit
+        if weights is not None:
+            self.weight_of = <double*>vector_of(weights, cnp.NPY_DOUBLE, self.matrix.n_rows)
+
+    def take(self, cnp.ndarray indices not None):
+        """Some rows as the kernels see them, in a dense float64 matrix."""
+        cdef const Py_ssize_t* listed = self.indices_of(indices)
+        cdef Py_ssize_t i, n_features = self.matrix.n_features
+        cdef cnp.ndarray out = new_matrix(len(indices), n_features, False)
+        for i in range(len(indices)):
+            copy_row(&self.matrix, listed[i], <double*>cnp.PyArray_DATA(out) + i * n_features)
+        return out
+
+    def fingerprints(self, cnp.ndarray indices not None):
+        """A 64-bit hash of each listed row, equal for equal rows."""
+        cdef const Py_ssize_t* listed = self.indices_of(indices)
+        cdef cnp.ndarray out = new_vector(len(indices), cnp.NPY_UINT64)
+        cdef Py_ssize_t i
+        for i in range(len(indices)):
+            (<cnp.uint64_t*>cnp.PyArray_DATA(out))[i] = fingerprint(&self.matrix, listed[i])
+            PyErr_CheckSignals()
+        return out
+
+    cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
+        return self.weight_of[row] if self.weight_of else 1.0
+
+    cdef Matrix centers_of(self, cnp.ndarray centers, Py_ssize_t n_clusters) except *:
+        cdef Matrix matrix = matrix_of(centers)
+        if (
+            matrix.gathered
+            or matrix.n_rows != n_clusters
+            or matrix.n_features != self.matrix.n_features
+        ):
+            raise TypeError("centres must be C-ordered, one per cluster, and as wide as the rows")
+        return matrix
+
+    cdef const int* labels_of(self, cnp.ndarray labels) except NULL:
+        return <int*>vector_of(labels, cnp.NPY_INT32, self.matrix.n_rows)
+
+    cdef const Py_ssize_t* indices_of(self, cnp.ndarray indices) except NULL:
+        cdef const Py_ssize_t* listed = <Py_ssize_t*>vector_of(indices, cnp.NPY_INTP, len(indices))
+        cdef Py_ssize_t i
+        for i in range(len(indices)):
+            if not 0 <= listed[i] < self.matrix.n_rows:
+                raise IndexError(f"no row {listed[i]}")
+        return listed

@@ -1,0 +1,62 @@
+# The screen's scores for a sparse row: each entry meets one cache line of a panel.
+
+
+cdef inline float sparse_norm(const Screen* screen, const SparseRow* row) noexcept nogil:
+    cdef double norm = sum_of_squares(row.entries, row.count, row.factor * screen.scale)
+    return <float>norm if norm < REMOTE else INFINITY
+
+
+cdef inline void add_entry(
+    vec* sums, const SparseRow* row, Py_ssize_t i, double scale, const float* centers
+) noexcept nogil:
+    cdef vec value = vec_splat(<float>(entry_value(row, i) * scale))
+    cdef Py_ssize_t v
+    for v in range(PANEL_VECS):
+        sums[v] = vec_muladd(
+            value, vec_load(centers + entry_column(row, i) * PANEL + v * LANES), sums[v]
+        )
+
+
+cdef void score_sparse_row(
+    const Screen* screen, SparseRow row, Py_ssize_t panel, float* out
+) noexcept nogil:
+    """out[lane]: one row against the centres of one panel."""
+    cdef const float* centers = slot_values(screen, panel * PANEL)
+    cdef vec totals[PANEL_VECS]
+    cdef vec sums[SPARSE_SUMS][PANEL_VECS]
+    cdef Py_ssize_t s, v, stop, i = 0
+    for v in range(PANEL_VECS):
+        totals[v] = vec_load(screen.center_norms + panel * PANEL + v * LANES)
+    while i < row.count:
+        stop = min(row.count, i + SPARSE_RUN)
+        for s in range(SPARSE_SUMS):
+            for v in range(PANEL_VECS):
+                sums[s][v] = vec_splat(0)
+        while i + SPARSE_SUMS <= stop:
+            for s in range(SPARSE_SUMS):
+                add_entry(sums[s], &row, i + s, screen.scale, centers)
+            i += SPARSE_SUMS
+        while i < stop:
+            add_entry(sums[SPARSE_SUMS - 1], &row, i, screen.scale, centers)
+            i += 1
+        for v in range(PANEL_VECS):
+            for s in range(1, SPARSE_SUMS):
+                sums[0][v] = vec_add(sums[0][v], sums[s][v])
+            totals[v] = vec_add(totals[v], sums[0][v])
+    for v in range(PANEL_VECS):
+        vec_store(out + v * LANES, totals[v])
+
+
+cdef Screened screen_sparse_row(
+    const Screen* screen, const SparseRow* row, Py_ssize_t slot
+) noexcept nogil:
+    """A row's squared norm, and its score against one slot."""
+    cdef const float* center = screen.centers + slot * screen.width
+    cdef double product = 0
+    cdef Py_ssize_t i
+    for i in range(row.count):
+        product += entry_value(row, i) * center[entry_column(row, i)]
+    cdef float norm = sparse_norm(screen, row)
+    if norm == INFINITY:
+        return Screened(norm, norm)
+    return Screened(norm, <float>(product * screen.scale + screen.center_norms[slot]))

@@ -1,0 +1,39 @@
+"""The estimators on scikit-learn's base classes, for ``set_output`` and metadata routing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import cymeans
+
+try:
+    from sklearn import exceptions
+    from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+except ImportError as error:
+    raise ImportError(
+        'cymeans.sklearn needs scikit-learn: python -m pip install "cymeans[sklearn]"'
+    ) from error
+
+__all__ = ["KMeans"]
+
+
+class NotFittedError(cymeans.NotFittedError, exceptions.NotFittedError):
+    """Caught by handlers of either library's error."""
+
+
+class EmptyClusterWarning(cymeans.EmptyClusterWarning, exceptions.ConvergenceWarning):
+    """Matched by filters for either library's warning."""
+
+
+class KMeans(cymeans.KMeans, TransformerMixin, ClusterMixin, BaseEstimator):
+    __doc__ = cymeans.KMeans.__doc__
+
+    _not_fitted_error = NotFittedError
+    _empty_cluster_warning = EmptyClusterWarning
+
+    # set_output wraps only the methods that a class defines itself.
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's distance to each centre, in the container that ``set_output`` chose."""
+        return super().transform(X)

@@ -1,0 +1,136 @@
+"""The same numbers in any container give the same fit, and what is not a number is refused."""
+
+import datetime
+import decimal
+import fractions
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cymeans import KMeans
+from samples import blobs
+
+X = (5 * blobs(120) + 60).round().clip(0, 127)
+NAMES = ["a", "b", "c"]
+EXPECTED = KMeans(4, init=X[:4]).fit(X)
+
+
+def unaligned(X):
+    return np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
+
+
+FORMS = {
+    "list": X.tolist(),
+    "tuples": tuple(map(tuple, X)),
+    **{name: X.astype(name) for name in ["i1", "u1", "i8", "u8", "f2", "f4", "g", ">f4", ">f8"]},
+    "objects": X.astype(object),
+    "decimals": [[decimal.Decimal(value) for value in row] for row in X],
+    "fractions": [[fractions.Fraction(value) for value in row] for row in X],
+    "strided": X.repeat(2, axis=1)[:, ::2],
+    "unaligned": unaligned(X),
+    "nothing masked": np.ma.masked_less(X, 0),
+    "pandas": pd.DataFrame(X, columns=NAMES),
+    "pandas mixed": pd.DataFrame(X).astype({0: "Int64", 1: "float32", 2: "uint8"}),
+    "pandas objects": pd.DataFrame(X).astype({0: object}),
+    "pandas sparse": pd.DataFrame(X).astype(pd.SparseDtype(float, 60)),
+    "polars": pl.DataFrame(X, NAMES),
+    "polars mixed": pl.DataFrame(X, NAMES).cast({"a": pl.Int8, "b": pl.Decimal(9, 2)}),
+    "polars arrays": pl.Series(X),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_gives_the_same_results(form):
+    data = FORMS[form]
+    model = KMeans(4, init=X[:4]).fit(data)
+    assert_array_equal(model.labels_, EXPECTED.labels_)
+    assert_allclose(model.cluster_centers_, EXPECTED.cluster_centers_, rtol=1e-7)
+    assert model.cluster_centers_.dtype == (np.float32 if form[-2:] in ("f2", "f4") else np.float64)
+    assert_array_equal(EXPECTED.predict(data), EXPECTED.labels_)
+    assert_allclose(EXPECTED.transform(data), EXPECTED.transform(X), rtol=1e-7)
+    assert EXPECTED.score(data) == -EXPECTED.inertia_
+
+
+def test_a_read_only_memory_map_and_read_only_centers(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    model = KMeans(4, init=mapped[:4]).fit(mapped, sample_weight=mapped[:, 0] ** 0)
+    model.cluster_centers_.setflags(write=False)
+    assert_array_equal(model.predict(mapped), EXPECTED.labels_)
+
+
+def test_float64_rows_keep_their_precision_with_float32_centers():
+    model = KMeans(2, init=[[0], [2]]).fit(np.float32([[0], [2]]))
+    assert model.predict([[1 - 1e-12], [1 + 1e-12]] * 10).tolist() == [0, 1] * 10
+
+
+DAYS = pd.date_range("2020-01-01", periods=3)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([["1", "2"]], "dtype <U1"),
+        (np.array([[1, "2"]], object), "holds str"),
+        ([[1, None]], "holds NoneType"),
+        ([[1, 2j]], "Complex data not supported"),
+        ([[1, datetime.date(2020, 1, 1)]], "holds date"),
+        (np.array([[1.5, np.timedelta64(3, "D")]], object), "holds timedelta64"),
+        (DAYS.to_numpy()[:, None], "dtype datetime64"),
+        ([[1, 10**400]], "too large"),
+        (np.zeros(3, [("a", float), ("b", float)]), "has dtype"),
+        (np.ma.masked_equal([[1, -999]], -999), "masked entries"),
+        (list(np.ma.masked_equal([[1, -999]], -999)), "masked entries"),
+        (pd.DataFrame({"x": 1, "day": DAYS}), "column 'day' has dtype datetime64"),
+        (pd.DataFrame({"zip": pd.Categorical([10001, 94110])}), "column 'zip' has dtype category"),
+        (pd.DataFrame({"id": pd.array(["7"], "string")}), "column 'id' has dtype str"),
+        (pd.DataFrame({"x": pd.array([1, None], "Int64")}), "NaN at row 1"),
+        (pd.DataFrame({"x": pd.array([True, None], "boolean"), "y": 1.0}), "NaN at row 1"),
+        (pl.DataFrame({"x": [1.5], "day": [datetime.date(2020, 1, 1)]}), "'day' has dtype Date"),
+        (pl.DataFrame({"id": ["7"]}), "column 'id' has dtype String"),
+        (pl.DataFrame({"x": [1, None]}), "NaN at row 1"),
+        ("table.csv", "dtype <U9"),
+    ],
+)
+def test_what_is_not_a_number_is_never_used_as_one(data, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(1).fit(data)
+
+
+@pytest.mark.parametrize("weights", [["1", "2"], pd.Series([1, 2], dtype="category"), DAYS[:2]])
+def test_weights_must_be_numbers_too(weights):
+    with pytest.raises(ValueError, match="sample_weight must hold real numbers"):
+        KMeans(1).fit(X[:2], sample_weight=weights)
+
+
+@pytest.mark.parametrize("frame", [FORMS["pandas"], FORMS["polars"]], ids=["pandas", "polars"])
+@pytest.mark.parametrize("method", ["predict", "transform", "score"])
+def test_columns_must_be_those_of_the_fit(frame, method):
+    model = KMeans(4, init=X[:4]).fit(frame)
+    assert model.feature_names_in_.tolist() == NAMES
+    call = getattr(model, method)
+    assert_array_equal(call(frame), call(X))
+    with pytest.raises(ValueError, match=r"another order.*'a', 'b', 'c'"):
+        call(frame[["b", "a", "c"]])
+    with pytest.raises(ValueError, match=r"Unknown: 'z'\. Missing: 'c'"):
+        call(pd.DataFrame(X, columns=["a", "b", "z"]))
+    with pytest.raises(ValueError, match=r"Unknown: none\. Missing: 'c'"):
+        call(frame[["a", "b"]])
+
+
+def test_numbered_columns_may_be_renumbered_but_not_reordered():
+    frame = pd.DataFrame(X, columns=[2020, 2021, 2022])
+    model = KMeans(4, init=X[:4]).fit(frame)
+    assert not hasattr(model, "feature_names_in_")
+    assert_array_equal(model.predict(pd.DataFrame(X)), model.labels_)
+    with pytest.raises(ValueError, match="another order"):
+        model.predict(frame[[2022, 2021, 2020]])
+
+
+def test_a_fit_on_an_array_forgets_the_names():
+    model = KMeans(4).fit(FORMS["pandas"]).fit(X)
+    assert not hasattr(model, "feature_names_in_")
+    assert_array_equal(model.predict(pd.DataFrame(X, columns=NAMES[::-1])), model.labels_)
