@@ -234,22 +234,23 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef const Entry* entry = batch.entries + i
         cdef AnyRow values = self.any_row(row, thread)
         cdef Nearest nearest = Nearest(INFINITY, 0)
-        cdef Py_ssize_t v, group, slot, group_slots = self.grouping.panels_per_group * PANEL
-        cdef vec least, norm = vec_splat(batch.norms[i])
+        cdef float scores[PANEL]
+        cdef Py_ssize_t panel, slot
         cdef unsigned lanes
-        for v in range(PANEL_VECS):
-            least = vec_sqrt(at_least(&self.screen, vec_load(entry.scores + v * LANES), norm))
-            lanes = vec_less(vec_splat(batch.upper_bounds[i]), least) ^ ALL_LANES
+        for panel in range(self.grouping.n_panels):
+            if panel == entry.panel:
+                lanes = contenders(batch, i, &self.screen, entry.scores)
+            elif lower[panel // self.grouping.panels_per_group] > batch.upper_bounds[i]:
+                continue
+            elif self.sparse:  # a whole panel's scores cost less than one exact distance
+                score_sparse_row(&self.screen, values.sparse, panel, scores)
+                lanes = contenders(batch, i, &self.screen, scores)
+            else:
+                lanes = (1 << min(<Py_ssize_t>PANEL, self.n_clusters - panel * PANEL)) - 1
             while lanes:
-                slot = entry.panel * PANEL + v * LANES + first_lane(lanes)
+                slot = panel * PANEL + first_lane(lanes)
                 consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
                 lanes &= lanes - 1
-        for group in range(self.grouping.n_groups):
-            if lower[group] > batch.upper_bounds[i]:
-                continue
-            for slot in range(group * group_slots, min((group + 1) * group_slots, self.n_clusters)):
-                if slot // PANEL != entry.panel:
-                    consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
         if nearest.center != self.label_of[row]:
             self.label_of[row] = nearest.center
             lower[entry.group] = 0  # it left out the centre that has now lost

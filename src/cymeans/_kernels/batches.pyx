@@ -184,3 +184,16 @@ cdef inline Py_ssize_t take_best_slot(
     cdef float* group_score = batch.group_scores + i * group_stride + entry.group
     group_score[0] = min(group_score[0], runner_up)
     return entry.panel * PANEL + first_lane(lanes)
+
+
+cdef unsigned contenders(
+    const Batch* batch, Py_ssize_t i, const Screen* screen, const float* scores
+) noexcept nogil:
+    """The lanes of a panel's scores that an entry's upper bound does not rule out."""
+    cdef vec least, upper = vec_splat(batch.upper_bounds[i])
+    cdef unsigned lanes = 0
+    cdef Py_ssize_t v
+    for v in range(PANEL_VECS):
+        least = vec_sqrt(at_least(screen, vec_load(scores + v * LANES), vec_splat(batch.norms[i])))
+        lanes |= (vec_less(upper, least) ^ ALL_LANES) << (v * LANES)
+    return lanes
