@@ -14,9 +14,11 @@ import numpy as np
 
 OURS = "cymeans"
 RACE_ITERATIONS = 20
+EFFORTS = (0, 0.3, 1, 4)
+HIGH_EFFORT = 300
 
-# The call to time. It returns centres if there is an inertia to compare.
-Call = Callable[[], Any]
+# The call to time, given a seed. It returns centres if there is an inertia to compare.
+Call = Callable[[int], Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def estimator_lloyd(module: str, X: Any, n_clusters: int, **parameters: str) -> 
     estimator = importlib.import_module(module).KMeans
     start = shared_start(X, n_clusters)
 
-    def fit() -> np.ndarray:
+    def fit(seed: int) -> np.ndarray:
         model = estimator(
             n_clusters, init=start, n_init=1, max_iter=RACE_ITERATIONS, tol=0, **parameters
         )
@@ -53,7 +55,7 @@ def faiss_lloyd(X: np.ndarray, n_clusters: int, spherical: bool = False) -> Call
         X = X / np.linalg.norm(X, axis=1, keepdims=True)
     start = shared_start(X, n_clusters)
 
-    def fit() -> np.ndarray:
+    def fit(seed: int) -> np.ndarray:
         model = faiss.Kmeans(
             X.shape[1],
             n_clusters,
@@ -72,7 +74,7 @@ def faiss_lloyd(X: np.ndarray, n_clusters: int, spherical: bool = False) -> Call
 def faiss_super(X: np.ndarray, n_clusters: int) -> Call:
     import faiss
 
-    def fit() -> np.ndarray:
+    def fit(seed: int) -> np.ndarray:
         model = faiss.SuperKmeans(
             X.shape[1], n_clusters, niter=RACE_ITERATIONS, max_points_per_centroid=len(X)
         )
@@ -85,7 +87,7 @@ def faiss_super(X: np.ndarray, n_clusters: int) -> Call:
 def superkmeans(X: np.ndarray, n_clusters: int) -> Call:
     from superkmeans import SuperKMeans
 
-    return lambda: SuperKMeans(
+    return lambda seed: SuperKMeans(
         n_clusters,
         X.shape[1],
         hierarchical=False,
@@ -101,12 +103,12 @@ def numpy_reference(X: np.ndarray, n_clusters: int) -> Call:
     import reference
 
     start = shared_start(X, n_clusters)
-    return lambda: reference.lloyd(X, start, max_iter=RACE_ITERATIONS, tol=0)[1][-1]
+    return lambda seed: reference.lloyd(X, start, max_iter=RACE_ITERATIONS, tol=0)[1][-1]
 
 
 def seeding(module: str, X: np.ndarray, n_clusters: int) -> Call:
     kmeans_plusplus = importlib.import_module(module).kmeans_plusplus
-    return lambda: kmeans_plusplus(X, n_clusters, random_state=0)[0]
+    return lambda seed: kmeans_plusplus(X, n_clusters, random_state=seed)[0]
 
 
 def one_row(module: str, X: np.ndarray, n_clusters: int) -> Call:
@@ -114,10 +116,43 @@ def one_row(module: str, X: np.ndarray, n_clusters: int) -> Call:
     model = importlib.import_module(module).KMeans(n_clusters, init=start, max_iter=1).fit(X)
     row = X[:1]
 
-    def predict() -> None:
+    def predict(seed: int) -> None:
         model.predict(row)
 
     return predict
+
+
+def estimator_default(
+    module: str, X: np.ndarray, n_clusters: int, name: str = "KMeans", **parameters: float
+) -> Call:
+    estimator = getattr(importlib.import_module(module), name)
+    return lambda seed: (
+        estimator(n_clusters, random_state=seed, **parameters).fit(X).cluster_centers_
+    )
+
+
+def faiss_default(module: str, name: str, X: np.ndarray, n_clusters: int) -> Call:
+    clusterer = getattr(importlib.import_module(module), name)
+    X = X.astype(np.float32, copy=False)
+
+    def fit(seed: int) -> np.ndarray:
+        model = clusterer(X.shape[1], n_clusters, seed=seed)
+        model.train(X)
+        model.assign(X)
+        return model.centroids
+
+    return fit
+
+
+def at_effort(effort: float) -> str:
+    return f"effort {effort:g}"
+
+
+def _efforts(*efforts: float) -> list[Contender]:
+    return [
+        Contender(at_effort(effort), partial(estimator_default, "cymeans", effort=effort))
+        for effort in efforts
+    ]
 
 
 def _many_clusters(shape: tuple[int, int], n_clusters: int) -> bool:
@@ -135,7 +170,9 @@ JOBS = {
     "lloyd": [
         Contender(OURS, partial(estimator_lloyd, "cymeans", algorithm="lloyd")),
         Contender("scikit-learn", partial(estimator_lloyd, "sklearn.cluster", algorithm="lloyd")),
-        Contender("scikit-learn Elkan", partial(estimator_lloyd, "sklearn.cluster", algorithm="elkan")),
+        Contender(
+            "scikit-learn Elkan", partial(estimator_lloyd, "sklearn.cluster", algorithm="elkan")
+        ),
         Contender("intelex", partial(estimator_lloyd, "sklearnex.cluster", algorithm="lloyd")),
         Contender("faiss", faiss_lloyd),
         Contender("faiss SuperKmeans", faiss_super, _many_clusters, exact=False),
@@ -146,6 +183,19 @@ JOBS = {
     "cosine": [
         Contender(OURS, partial(estimator_lloyd, "cymeans", algorithm="lloyd", metric="cosine")),
         Contender("faiss", partial(faiss_lloyd, spherical=True)),
+    ],
+    "default": [
+        *_efforts(*EFFORTS),
+        Contender("scikit-learn", partial(estimator_default, "sklearn.cluster")),
+        Contender("e-means", partial(faiss_default, "faiss.contrib.e_means", "NumpyEmeans")),
+        Contender("faiss", partial(faiss_default, "faiss", "Kmeans")),
+        Contender(
+            "MiniBatchKMeans", partial(estimator_default, "sklearn.cluster", name="MiniBatchKMeans")
+        ),
+    ],
+    "small": [
+        *_efforts(1, HIGH_EFFORT),
+        Contender("scikit-learn", partial(estimator_default, "sklearn.cluster", n_init=10)),
     ],
     "seeding": _against_sklearn(seeding),
     "one-row": _against_sklearn(one_row),

@@ -9,12 +9,13 @@ import sys
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from contenders import JOBS
-from workloads import load
+from workloads import Case, load
 
 # Idle thread pools spin for a moment after they start, and would compete with the timed call.
 SETTLE_SECONDS = 0.2
@@ -25,7 +26,7 @@ HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 @dataclass(frozen=True)
 class Measurement:
-    seconds: float  # the best of the repeats
+    seconds: float  # the best of the repeats, averaged over the seeds
     extra_bytes: int | None  # growth of the peak resident memory in the first call; Linux only
     inertia: float | None
 
@@ -35,19 +36,32 @@ def environment(**changes: str) -> dict[str, str]:
 
 
 def measure(
-    job: str, contender: str, data: Path, n_clusters: int, budget: float, **changes: str
+    job: str, contender: str, case: Case, budget: float, n_seeds: int = 1, **changes: str
 ) -> Measurement | None:
-    """Repeat the call for `budget` seconds. Return None if the library is not installed."""
+    """Repeat the call for `budget` seconds in all. Return None if the library is not installed."""
+    request = [job, contender, str(case.data), case.n_clusters, budget, n_seeds]
     process = subprocess.run(
-        [sys.executable, __file__, job, contender, str(data), str(n_clusters), str(budget)],
+        [sys.executable, __file__, json.dumps(request)],
         env=environment(**changes),
         capture_output=True,
         text=True,
     )
     if process.returncode:
-        raise RuntimeError(f"{contender} failed on {data.stem}:\n{process.stderr}")
+        raise RuntimeError(f"{contender} failed on {case.name}:\n{process.stderr}")
     fields = json.loads(process.stdout.splitlines()[-1])
     return None if fields is None else Measurement(**fields)
+
+
+Results = dict[str, Measurement | None]  # by contender
+
+
+def compete(job: str, case: Case, budget: float, n_seeds: int = 1) -> Results:
+    print(f"{job}: {case.name}", file=sys.stderr)
+    return {
+        contender.name: measure(job, contender.name, case, budget, n_seeds)
+        for contender in JOBS[job]
+        if contender.enters(case.shape, case.n_clusters)
+    }
 
 
 def import_seconds(statements: list[str], repeats: int) -> list[float]:
@@ -81,34 +95,38 @@ def _status_bytes(key: str) -> int:
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(key))
 
 
-def _measure_here(job: str, name: str, data: str, n_clusters: str, budget: str) -> dict | None:
+def _measure_here(
+    job: str, name: str, data: str, n_clusters: int, budget: float, n_seeds: int
+) -> dict | None:
     X = load(Path(data))
     contender = next(contender for contender in JOBS[job] if contender.name == name)
     try:
-        call = contender.prepare(X, int(n_clusters))
+        call = contender.prepare(X, n_clusters)
     except ModuleNotFoundError:
         return None
     time.sleep(SETTLE_SECONDS)
 
-    def timed() -> tuple[float, np.ndarray | None]:
-        start = time.perf_counter()
-        centers = call()
-        return time.perf_counter() - start, centers
-
     on_linux = sys.platform == "linux"
     resident = _status_bytes("VmRSS") if on_linux else 0
-    best, centers = timed()
-    extra_bytes = _status_bytes("VmHWM") - resident if on_linux else None
+    extra_bytes = None
+    best_times, outcomes = [], []
+    for seed in range(n_seeds):
+        times: list[float] = []
+        deadline = time.perf_counter() + budget / n_seeds
+        while not times or time.perf_counter() < deadline:
+            start = time.perf_counter()
+            centers = call(seed)
+            times.append(time.perf_counter() - start)
+            if on_linux and extra_bytes is None:
+                extra_bytes = _status_bytes("VmHWM") - resident
+        best_times.append(min(times))
+        outcomes.append(centers)
+
     if job == "cosine":
         X = X / np.linalg.norm(X, axis=1, keepdims=True)
-    spent = best
-    while spent < float(budget):
-        seconds, _ = timed()
-        best, spent = min(best, seconds), spent + seconds
-    return asdict(
-        Measurement(best, extra_bytes, None if centers is None else inertia_of(X, centers))
-    )
+    inertia = None if centers is None else fmean(inertia_of(X, centers) for centers in outcomes)
+    return asdict(Measurement(fmean(best_times), extra_bytes, inertia))
 
 
 if __name__ == "__main__":
-    print(json.dumps(_measure_here(*sys.argv[1:])))
+    print(json.dumps(_measure_here(*json.loads(sys.argv[1]))))

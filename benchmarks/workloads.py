@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import gzip
 import importlib.util
-from collections.abc import Callable
+import json
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,30 @@ FASHION_IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte
 
 class MissingDataError(Exception):
     """A workload's source is not installed; the message says how to get it."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A workload whose data is on disk."""
+
+    name: str
+    data: Path
+    n_clusters: int
+    lowest_known: float | None = None
+
+    @cached_property
+    def _size(self) -> tuple[tuple[int, int], int]:
+        X = load(self.data)
+        return X.shape, X.size * X.dtype.itemsize
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._size[0]
+
+    @property
+    def memory_limit(self) -> float:
+        (n_rows, n_features), n_bytes = self._size
+        return 32 * n_rows + max(64e6, n_bytes / 2) + 4 * self.n_clusters * n_features * 8
 
 
 @dataclass(frozen=True)
@@ -148,6 +175,54 @@ def tfidf() -> Any:
     return TfidfTransformer().fit_transform(counts)
 
 
+def seattle() -> np.ndarray:
+    table = Path(__file__).parents[1] / "examples" / "seattle-weather.csv"
+    return _z_scored(np.loadtxt(table, delimiter=",", skiprows=1, usecols=(1, 2, 3, 4)))
+
+
+def wine() -> np.ndarray:
+    from sklearn.datasets import load_wine
+
+    return _z_scored(load_wine().data)
+
+
+def grid() -> np.ndarray:
+    """Sixty-four round clusters that just touch."""
+    rng = np.random.default_rng(0)
+    return rng.integers(8, size=(6000, 2)) + rng.normal(0, 0.2, (6000, 2))
+
+
+def uneven() -> np.ndarray:
+    """Forty clusters of very different sizes."""
+    rng = np.random.default_rng(0)
+    clusters = np.repeat(np.arange(40), np.geomspace(10, 600, 40).astype(int))
+    return rng.normal(0, 3, (40, 8))[clusters] + rng.normal(0, 1, (len(clusters), 8))
+
+
+def noise() -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(2500, 12))
+
+
+def cases_of(workloads: Iterable[Workload], folder: Path) -> list[Case]:
+    cases = []
+    for workload in workloads:
+        try:
+            cases.append(Case(workload.name, workload.cached(folder), workload.n_clusters))
+        except MissingDataError as error:
+            print(f"Skipping {workload.name}; for its data: {error}", file=sys.stderr)
+    return cases
+
+
+def cases_in(folder: Path) -> list[Case]:
+    """The ``NAME.npy`` sets that ``lowest_known.json`` lists as {NAME: {k: inertia or null}}."""
+    listing = json.loads((folder / "lowest_known.json").read_text(encoding="utf-8"))
+    return [
+        Case(name, folder / f"{name}.npy", int(n_clusters), inertia)
+        for name, inertias in listing.items()
+        for n_clusters, inertia in inertias.items()
+    ]
+
+
 WORKLOADS = (
     Workload("iris", 3, iris, quick=True),
     Workload("digits", 10, digits, quick=True),
@@ -160,6 +235,20 @@ WORKLOADS = (
     Workload("fashion-10", 10, fashion),
     Workload("fashion-256", 256, fashion),
     Workload("tokens", 1024, tokens),
+)
+SPARSE_WORKLOADS = (
     Workload("tfidf-20", 20, tfidf, sparse=True),
     Workload("tfidf-200", 200, tfidf, sparse=True),
+)
+SMALL_WORKLOADS = (
+    Workload("seattle", 4, seattle),
+    Workload("wine", 7, wine),
+    Workload("digits", 10, digits),
+    Workload("digits", 40, digits),
+    Workload("weather", 8, weather),
+    Workload("grid", 64, grid),
+    Workload("uneven", 40, uneven),
+    Workload("noise", 2, noise),
+    Workload("noise", 20, noise),
+    Workload("noise", 500, noise),
 )

@@ -15,7 +15,7 @@ table = Path(__file__).with_name("seattle-weather.csv")
 days = np.loadtxt(table, delimiter=",", skiprows=1, usecols=(1, 2, 3, 4))
 mean, spread = days.mean(axis=0), days.std(axis=0)
 
-model = cymeans.KMeans(4, n_init=100, tol=0, random_state=0).fit((days - mean) / spread)
+model = cymeans.KMeans(4, effort=10, random_state=0).fit((days - mean) / spread)
 
 sizes = np.bincount(model.labels_)
 print(f"{len(days)} days in {model.n_clusters} clusters, inertia {model.inertia_:.2f}\n")

@@ -110,7 +110,7 @@ def test_a_fitted_model_keeps_its_metric():
 def test_the_input_is_not_copied():
     data = blobs(20_000, 250).astype(np.float32)
     tracemalloc.start()
-    spherical(max_iter=2).fit(data)
+    spherical(max_iter=2, algorithm="lloyd").fit(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < data.nbytes / 5

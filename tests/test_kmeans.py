@@ -25,10 +25,13 @@ def test_as_many_clusters_as_rows_gives_each_its_own(init, n_rows):
 
 def test_restarts_keep_the_lowest_inertia():
     stream = np.random.RandomState(4)
-    singles = [KMeans(9, init="random", n_init=1, random_state=stream).fit(X) for _ in range(10)]
+    singles = [
+        KMeans(9, init="random", algorithm="lloyd", n_init=1, random_state=stream).fit(X)
+        for _ in range(10)
+    ]
     best = min(singles, key=lambda single: single.inertia_)
     assert best is not singles[0]
-    model = KMeans(9, init="random", random_state=4).fit(X)
+    model = KMeans(9, init="random", algorithm="lloyd", random_state=4).fit(X)
     assert (model.inertia_, model.n_iter_) == (best.inertia_, best.n_iter_)
     assert_array_equal(model.labels_, best.labels_)
 
@@ -42,7 +45,7 @@ def test_a_callable_is_asked_for_each_start(n_init, n_calls):
         return data[:n_clusters]
 
     data = X.copy()
-    model = KMeans(4, init=first_rows, n_init=n_init).fit(data)
+    model = KMeans(4, init=first_rows, n_init=n_init, algorithm="lloyd").fit(data)
     assert [type(stream) for stream in calls] == [np.random.RandomState] * n_calls
     assert_array_equal(model.cluster_centers_, KMeans(4, init=X[:4]).fit(X).cluster_centers_)
     assert_array_equal(data, X)
@@ -125,6 +128,8 @@ def test_methods_need_a_fit_of_the_same_width(method):
         ({"tol": np.nan}, "tol .* got nan"),
         ({"tol": "0"}, "tol .* got '0'"),
         ({"algorithm": "fast"}, "algorithm must be one of 'auto', 'lloyd', 'elkan', got 'fast'"),
+        ({"effort": -1}, "effort must be a finite number >= 0, got -1"),
+        ({"effort": "high"}, "effort .* got 'high'"),
         ({"metric": "l1"}, "metric must be one of 'euclidean', 'cosine', got 'l1'"),
         ({"empty_cluster": "drop"}, "empty_cluster must be one of .* got 'drop'"),
         ({"keep_history": "no"}, "keep_history must be True or False"),

@@ -114,7 +114,7 @@ def test_a_fit_that_fails_leaves_the_model_as_it_was(failure):
         return starts[-1]
 
     for model in (KMeans(3), KMeans(3).fit(X[:50])):
-        before = dict(vars(model.set_params(init=fails_on_the_second_start)))
+        before = dict(vars(model.set_params(init=fails_on_the_second_start, n_init=2)))
         with pytest.raises(failure):
             model.fit(X[:99, :2])
         assert vars(model).keys() == before.keys()

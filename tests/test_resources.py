@@ -29,7 +29,20 @@ def peak_bytes(call):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_contiguous_input_is_not_copied(order, dtype):
     X = np.asarray(blobs(20_000, 250), dtype, order)
-    assert peak_bytes(lambda: KMeans(4, max_iter=2).fit(X).score(X)) < X.nbytes / 5
+    assert (
+        peak_bytes(lambda: KMeans(4, max_iter=2, algorithm="lloyd").fit(X).score(X)) < X.nbytes / 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_clusters"),
+    [((370_000, 2), 800), ((1_500_000, 1), 5000), ((400_000, 64), 600), ((50_000, 500), 3)],
+)
+def test_the_search_stays_within_the_memory_limit(shape, n_clusters):
+    X = np.random.default_rng(0).random(shape, np.float32)
+    model = KMeans(n_clusters, max_iter=1, random_state=0)
+    peak = peak_bytes(lambda: model.fit(X, sample_weight=X[:, 0]))
+    assert peak < 32 * len(X) + max(64e6, X.nbytes / 2)
 
 
 def test_bounds_stay_within_the_memory_limit_for_many_clusters():
@@ -46,7 +59,7 @@ def test_a_fit_takes_at_most_32_bytes_for_each_further_row(start):
 
     def peak(n_rows):
         X, weights = np.random.default_rng(0).random((2, n_rows, 1), np.float32)
-        model = KMeans(2, n_init=3, max_iter=1, random_state=0, **parameters)
+        model = KMeans(2, algorithm="lloyd", n_init=3, max_iter=1, random_state=0, **parameters)
         return peak_bytes(lambda: model.fit(X, sample_weight=weights[:, 0]))
 
     assert round((peak(2**20) - peak(2**19)) / 2**19) <= 32

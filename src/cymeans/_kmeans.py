@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.dataset import Dataset, at_unit_length
 from cymeans._engine.empty_clusters import REFILLS
-from cymeans._engine.lloyd import Iteration, Run, Settings, run_lloyd
+from cymeans._engine.lloyd import Iteration, Run, Settings, best_run, run_lloyd
 from cymeans._engine.randomness import Randomness
+from cymeans._engine.search import run_search
 from cymeans._engine.seeding import plusplus_rows, random_rows
 from cymeans._errors import EmptyClusterWarning
 from cymeans._estimator import Estimator
@@ -25,12 +25,12 @@ from cymeans._inputs import (
     in_width_of,
 )
 from cymeans._parameters import (
+    check_amount,
     check_choice,
     check_count,
     check_flag,
     check_n_clusters,
     check_random_state,
-    check_tolerance,
 )
 
 _SEEDINGS = {"auto": plusplus_rows, "k-means++": plusplus_rows, "random": random_rows}
@@ -49,20 +49,26 @@ class KMeans(Estimator):
     ----------
     n_clusters : int, default=8
     init : {"auto", "k-means++", "random"}, array-like or callable, default="auto"
-        The starting centres. "auto" is greedy k-means++. An array has shape
-        (n_clusters, n_features). A callable is called as ``init(X, n_clusters, random_state=...)``
+        The starting centres. "auto" leaves them to the search, and is greedy k-means++ without it.
+        An array has shape (n_clusters, n_features), and is followed by plain Lloyd iterations
+        whatever `algorithm` says. A callable is called as ``init(X, n_clusters, random_state=...)``
         and returns such an array.
     n_init : int or "auto", default="auto"
-        The number of starts; the lowest inertia is kept. "auto" is 10 for "random" or a callable
-        and 1 otherwise. An array is one start, whatever this says.
+        The number of starts; the lowest inertia is kept, and the search goes on from it. "auto" is
+        1, except for Lloyd from "random" or a callable, where it is 10. An array is one start.
     max_iter : int, default=300
-        The most iterations of one start.
+        The most Lloyd iterations over all the rows, for each start.
     tol : float, default=1e-4
-        A start has converged when no label changes, or when the summed squared shift of the centres
-        is at most `tol` times the features' mean variance and lowered the inertia by at most
-        ``10 * tol`` of its value.
+        Those iterations have converged when no label changes, or when the summed squared shift of
+        the centres is at most `tol` times the features' mean variance and lowered the inertia by at
+        most ``10 * tol`` of its value. After a search, they have also converged when the shift
+        lowered it by less than ``10 * tol / (1 + 199 * effort)`` of its value.
     algorithm : {"auto", "lloyd", "elkan"}, default="auto"
-        All three run Lloyd's iteration, skipping the distances that cannot change a label.
+        "auto" searches for centres that lead to a low optimum, and then runs Lloyd's iteration from
+        them. "lloyd" and "elkan" both run that iteration alone.
+    effort : float, default=1
+        How long "auto" searches: 0 is quickest, and the work grows in proportion. It is counted in
+        operations, not seconds, so results repeat.
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: only a row's direction counts, centres have unit length,
         distances are one minus the cosine, and the inertia is their weighted sum. A row of zeros
@@ -75,7 +81,7 @@ class KMeans(Estimator):
     n_threads : int, optional
         The most threads to use. By default, the limit that :func:`build_info` reports.
     verbose : int, default=0
-        If positive, print each iteration's inertia, shift and rows moved.
+        If positive, print the search's stages and each iteration's inertia, shift and rows moved.
     random_state : int, RandomState, Generator or None
         None draws from NumPy's global stream.
     copy_x : bool, default=True
@@ -89,11 +95,11 @@ class KMeans(Estimator):
     inertia_ : float
         The weighted sum of the rows' squared distances to their centres.
     n_iter_ : int
-        The iterations of the start that was kept.
+        The Lloyd iterations over all the rows that ended in these centres.
     converged_ : bool
-        False if that start ran out of iterations.
+        False if those reached `max_iter` first.
     history_ : list of Iteration, or None
-        That start's iterations, if `keep_history` is set.
+        Those iterations, if `keep_history` is set.
     metric_ : str
         The metric of the fit, which `predict`, `transform` and `score` use.
     n_features_in_ : int
@@ -128,6 +134,7 @@ class KMeans(Estimator):
         max_iter: int = 300,
         tol: float = 1e-4,
         algorithm: str = "auto",
+        effort: float = 1,
         metric: str = "euclidean",
         empty_cluster: str = "farthest",
         keep_history: bool = False,
@@ -142,6 +149,7 @@ class KMeans(Estimator):
         self.max_iter = max_iter
         self.tol = tol
         self.algorithm = algorithm
+        self.effort = effort
         self.metric = metric
         self.empty_cluster = empty_cluster
         self.keep_history = keep_history
@@ -156,15 +164,7 @@ class KMeans(Estimator):
         matrix = as_matrix(X)
         n_clusters = check_n_clusters(self.n_clusters, matrix.shape[0])
         data = as_training_set(matrix, sample_weight, self.metric, n_clusters, self.n_threads)
-        randomness = Randomness(self.random_state)
-
-        best: Run | None = None
-        for centers in self._starts(data, n_clusters, randomness):
-            run = run_lloyd(data, centers, settings, randomness)
-            if best is None or run.improves_on(best):
-                best = run
-            del run  # or its labels would take memory during the next start
-        assert best is not None
+        best = self._best_run(data, n_clusters, settings)
         data.check_spread(best.cost)
         data.label_zero_rows(best.labels)
         if best.n_empty and self.empty_cluster != "keep":
@@ -242,30 +242,36 @@ class KMeans(Estimator):
         verbose = self.verbose
         return Settings(
             check_count(self.max_iter, "max_iter"),
-            check_tolerance(self.tol, "tol"),
+            check_amount(self.tol, "tol"),
             REFILLS[check_choice(self.empty_cluster, "empty_cluster", REFILLS)],
             check_flag(self.keep_history, "keep_history"),
             bool(verbose if isinstance(verbose, _BOOLS) else check_count(verbose, "verbose", 0)),
         )
 
-    def _starts(
-        self, data: Dataset, n_clusters: int, randomness: Randomness
-    ) -> Iterator[np.ndarray]:
-        """The starting centres of each restart, as new arrays."""
-        init = self.init
+    def _best_run(self, data: Dataset, n_clusters: int, settings: Settings) -> Run:
+        """Seed, iterate, and keep the best."""
+        init, randomness = self.init, Randomness(self.random_state)
+        effort = check_amount(self.effort, "effort")
         n_init = None
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             n_init = check_count(self.n_init, "n_init", 1, "'auto' or ")
+
         if isinstance(init, str) or init is None:
-            seeding = _SEEDINGS[check_choice(init, "init", _SEEDINGS, ", an array or a callable")]
-            for _ in range(n_init or (_RANDOM_RESTARTS if init == "random" else 1)):
-                yield data.take(seeding(data, n_clusters, randomness.stream))
-        elif callable(init):
-            for _ in range(n_init or _RANDOM_RESTARTS):
-                centers = init(data.X, n_clusters, random_state=randomness.stream)
-                yield _as_start(centers, "the result of init", data, n_clusters)
-        else:
-            yield _as_start(init, "init", data, n_clusters)
+            check_choice(init, "init", _SEEDINGS, ", an array or a callable")
+        elif not callable(init):
+            return run_lloyd(data, _as_start(init, "init", data, n_clusters), settings, randomness)
+
+        def start() -> np.ndarray:
+            if isinstance(init, str):
+                return data.take(_SEEDINGS[init](data, n_clusters, randomness.stream))
+            centers = init(data.X, n_clusters, random_state=randomness.stream)
+            return _as_start(centers, "the result of init", data, n_clusters)
+
+        if self.algorithm == "auto":
+            chosen = None if init == "auto" else start
+            return run_search(data, n_clusters, chosen, n_init or 1, effort, settings, randomness)
+        n_init = n_init or (1 if init in ("auto", "k-means++") else _RANDOM_RESTARTS)
+        return best_run(run_lloyd(data, start(), settings, randomness) for _ in range(n_init))
 
     def _data_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, np.ndarray]:
         # Users reorder and replace the centres of a fitted model, or give them to a new one.

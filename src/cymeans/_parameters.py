@@ -35,7 +35,7 @@ def check_n_threads(n_threads: Any) -> int | None:
     return None if n_threads is None else check_count(n_threads, "n_threads", 1, "None or ")
 
 
-def check_tolerance(value: Any, name: str) -> float:
+def check_amount(value: Any, name: str) -> float:
     if not isinstance(value, (float, int, numbers.Real)) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number >= 0, got {value!r}.")
     return float(value)

@@ -36,7 +36,8 @@ def test_labels_and_inertia_describe_the_returned_centers(kernels, problem):
     X, original = problem.X, problem.X.copy()
     strategy = ["farthest", "random", "split", "keep"][problem.seed % 4]
     init = ["k-means++", "random", problem.centers][problem.seed % 3]
-    model = fit(problem, init=init, n_init=1, empty_cluster=strategy, random_state=0, max_iter=9)
+    init = "auto" if problem.seed % 5 < 2 else init
+    model = fit(problem, init=init, empty_cluster=strategy, random_state=0, max_iter=9)
     assert_array_equal(model.labels_, reference.assign(X, model.cluster_centers_))
     assert_array_equal(model.predict(X), model.labels_)
     assert_array_equal(model.predict(X[-1:]), model.labels_[-1:])
@@ -54,7 +55,9 @@ def test_one_seed_gives_the_same_bits_on_any_threads_and_instruction_set(
     weights = np.random.default_rng(0).random(len(X))
 
     def bits(n_threads):
-        model = KMeans(n_clusters, random_state=0, max_iter=12, n_threads=n_threads)
+        model = KMeans(
+            n_clusters, algorithm="lloyd", random_state=0, max_iter=12, n_threads=n_threads
+        )
         model.fit(X, sample_weight=weights)
         return model.labels_.tobytes(), model.cluster_centers_.tobytes(), model.inertia_
 

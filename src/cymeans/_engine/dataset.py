@@ -6,6 +6,7 @@ where that distance is twice the cosine distance.
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -18,7 +19,7 @@ from cymeans._threads import threads_for
 
 # Weights are rescaled outside this range, so that their products with squares stay in float64's.
 _LEAST_TOP_WEIGHT, _MOST_TOP_WEIGHT = 1e-6, 1e6
-_ROWS_PER_CHUNK = 2**17
+_ROWS_PER_CHUNK = 2**14
 
 
 class Dataset:
@@ -67,11 +68,28 @@ class Dataset:
         return (5e-7 if self.X.dtype == np.float32 else 1e-14) ** 2  # scaling to length 1 rounds
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Ranges of rows with their weights, small enough for temporary arrays and for Ctrl-C."""
-        n_rows, weights = self.X.shape[0], self.rows.weights
-        for start in range(0, n_rows, _ROWS_PER_CHUNK):
-            span = slice(start, min(start + _ROWS_PER_CHUNK, n_rows))
-            yield span, np.ones(span.stop - start) if weights is None else weights[span]
+        return chunks_of(self.rows.weights, self.X.shape[0])
+
+    def subset(self, rows: np.ndarray, weights: np.ndarray) -> Dataset:
+        """A copy of some rows, with new weights of at most 1."""
+        subset = copy.copy(self)
+        subset.X = np.ascontiguousarray(self.X[rows]) if self.is_dense else self.X[rows]
+        uniform = weights.min() == 1
+        subset.rows = _kernels.active.Rows(
+            subset.X, None if uniform else weights, self.rows.n_threads, self.cosine
+        )
+        return subset
+
+    @property
+    def is_dense(self) -> bool:
+        return type(self.X) is np.ndarray
+
+    def centers_from(self, means: np.ndarray) -> np.ndarray:
+        """The centres of clusters with these means."""
+        if self.cosine:
+            means = _scale_rows(means)
+            means[~means.any(axis=1), 0] = 1  # where rows cancel, any direction is as good
+        return means.astype(self.X.dtype, copy=False)
 
     def inertia(self, cost: float) -> float:
         """A cost from the kernels in the user's terms."""
@@ -107,13 +125,24 @@ class Dataset:
         return _kernels.active.own_distances(self.rows, origin) == 0
 
 
+def chunks_of(weights: np.ndarray | None, n_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Ranges of rows with their weights, small enough for temporary arrays and for Ctrl-C."""
+    for start in range(0, n_rows, _ROWS_PER_CHUNK):
+        span = slice(start, min(start + _ROWS_PER_CHUNK, n_rows))
+        yield span, np.ones(span.stop - start) if weights is None else weights[span]
+
+
+def _scale_rows(matrix: np.ndarray) -> np.ndarray:
+    return _kernels.active.Rows(matrix, None, 1, True).take(np.arange(len(matrix)))
+
+
 def at_unit_length(centers: np.ndarray, name: str) -> np.ndarray:
     """Centres scaled for cosine; the same array if only rounding keeps them from unit length."""
     origin = np.zeros((1, centers.shape[1]))
     squares = _kernels.active.own_distances(_kernels.active.Rows(centers, None, 1), origin)
     if abs(squares - 1).max() <= 16 * np.finfo(centers.dtype).eps:
         return centers
-    scaled = _kernels.active.Rows(centers, None, 1, True).take(np.arange(len(centers)))
+    scaled = _scale_rows(centers)
     if not (has_direction := scaled.any(axis=1)).all():
         raise ValueError(
             f"Row {has_direction.argmin()} of {name} is all zeros, which has no direction for "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,6 +53,7 @@ class Settings(NamedTuple):
     refill: Refill
     keep_history: bool
     verbose: bool
+    least_gain: float = 0.0  # an iteration that lowers the inertia by a smaller share is the last
 
 
 class Run(NamedTuple):
@@ -63,15 +65,22 @@ class Run(NamedTuple):
     n_empty: int
     history: list[Iteration] | None
 
-    def improves_on(self, other: Run) -> bool:
-        return self.cost < other.cost * (1 - _SAME_INERTIA)
+
+def best_run(runs: Iterable[Run]) -> Run:
+    best: Run | None = None
+    for run in runs:
+        if best is None or run.cost < best.cost * (1 - _SAME_INERTIA):
+            best = run
+        del run  # or its labels would take memory during the next run
+    assert best is not None
+    return best
 
 
 def run_lloyd(
     data: Dataset, centers: np.ndarray, settings: Settings, randomness: Randomness
 ) -> Run:
     """Iterate from `centers`, which are overwritten."""
-    max_iter, tol, refill, keep_history, verbose = settings
+    max_iter, tol, refill, keep_history, verbose, least_gain = settings
     partition = Partition(data, len(centers))
     sums = partition.sums
     history: list[Iteration] = []
@@ -101,6 +110,7 @@ def run_lloyd(
         # Unchanged labels leave a shift of exactly zero.
         converged = not n_refilled and (
             sums.shift <= data.resolution
+            or sums.gain < least_gain * sums.inertia
             or (sums.shift <= small_shift and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia)
         )
         if converged:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from cymeans import _kernels
 from cymeans._engine.dataset import Dataset
+from cymeans._engine.sampling import rows_at
 
 
 def plusplus_rows(
@@ -41,25 +41,6 @@ def random_rows(data: Dataset, n_clusters: int, stream: np.random.RandomState) -
     chosen: dict[int, None] = {}
     while len(chosen) < count:
         fractions = stream.random_sample(count - len(chosen))
-        chosen |= dict.fromkeys(_rows_at(data, fractions, np.array([*chosen], np.intp)).tolist())
+        drawn = rows_at(data.rows.weights, data.X.shape[0], fractions, np.array([*chosen], np.intp))
+        chosen |= dict.fromkeys(drawn.tolist())
     return np.resize([*chosen], n_clusters)
-
-
-def _rows_at(data: Dataset, fractions: np.ndarray, excluded: np.ndarray) -> np.ndarray:
-    """The rows at some fractions of the cumulative weight of those not excluded."""
-
-    def cumulative_weights() -> Iterator[np.ndarray]:
-        total = 0.0
-        for span, weights in data.chunks():
-            weights = weights.copy()
-            weights[excluded[(span.start <= excluded) & (excluded < span.stop)] - span.start] = 0
-            totals = total + weights.cumsum()
-            total = totals[-1]
-            yield totals
-
-    total = max(totals[-1] for totals in cumulative_weights())
-    targets = np.minimum(fractions * total, np.nextafter(total, 0))
-    rows = np.zeros(len(targets), np.intp)
-    for totals in cumulative_weights():
-        rows += totals.searchsorted(targets, "right")
-    return rows

@@ -7,7 +7,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from .simd cimport *
 
@@ -31,3 +31,6 @@ include "assignment_lanes.pyx"
 include "assignment_panels.pyx"
 include "update.pyx"
 include "seeding.pyx"
+include "running_means.pyx"
+include "shortlists.pyx"
+include "local_search.pyx"

@@ -96,7 +96,9 @@ cdef class Kernel:
                 norms = <Compensated*>self.allocate(n_clusters, sizeof(Compensated))
             self.centers.norms = norms
             self.run(
-                <Task>self.measure_center, n_clusters, 4.0 * EXACT_WORK * n_clusters * self.n_features
+                <Task>self.measure_center,
+                n_clusters,
+                4.0 * EXACT_WORK * n_clusters * self.n_features,
             )
         return 0
 

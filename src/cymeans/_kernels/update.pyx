@@ -147,7 +147,8 @@ cdef class ClusterSums(Kernel):
 
         self.n_stripes = 1
         cdef Py_ssize_t least_rows = max(
-            <Py_ssize_t>SCAN_ROWS, STRIPE_ROWS_PER_CLUSTER * n_clusters * self.n_features // self.row_size
+            <Py_ssize_t>SCAN_ROWS,
+            STRIPE_ROWS_PER_CLUSTER * n_clusters * self.n_features // self.row_size
         )
         cdef Py_ssize_t most_stripes = max(
             <Py_ssize_t>MAX_STRIPES, self.n_rows * self.row_size // (MAX_TASK_WORK // MOVE_WORK)

@@ -1,0 +1,148 @@
+"""Lowers the cost of a partition by moving centres to where they do more good.
+
+A breath (after Fritzke's breathing k-means) opens clusters where the cost is highest, lets the rows
+settle, closes as many of the least useful, and settles again. A breath that does not pay is undone.
+Breaths start deep and halve; from then on each moves a few centres, chosen with some luck.
+
+The constants were chosen by trials on low- and high-dimensional data; none is critical.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
+
+_MOST_SHALLOW = 5
+_GAIN_TO_STAY_DEEP = 0.02
+_DEEP_SWEEPS, _SWEEPS_IN, _SWEEPS_OUT = 2, 3, 12
+_LEAST_SWEEP_GAIN = 1e-3  # of the cost of the clusters that moved
+_SWEEPS_OF_HOPE = 4  # give up on a breath that this many more such sweeps would not save
+_MOST_SETBACK = 0.2  # of a cluster's cost; accepting it early on leads out of local optima
+_RELOCATED_PER_RELISTING = 0.2  # of the centres; shortlists decay as centres move
+_BREATH_WORK = 3e6  # Python's part
+# The moves expand a sparse row's distance, which leaves this share of its norm as noise.
+_SPARSE_RESOLUTION = 1e-10
+
+
+class UnresolvedError(ArithmeticError):
+    """The rows differ too little, beside their size, for the search to tell them apart."""
+
+
+class Breathing:
+    """One search on one set of rows. `centers` and `cost` are the best so far."""
+
+    def __init__(
+        self, data: Dataset, centers: np.ndarray, depth: int, stream: np.random.RandomState
+    ) -> None:
+        self.centers, self.cost = centers, math.inf
+        self.n_breaths = 0
+        self._data = data
+        self._stream = stream
+        self._depth = depth
+        self._n_clusters = len(centers)
+        self._n_slots = len(centers) + max(depth, self._most_shallow)
+        self._search = _kernels.active.LocalSearch(data.rows, len(centers), self._n_slots)
+
+    def run(self, budget: float, least_breaths: int, patience: float) -> None:
+        """Breathe until the budget is spent, or `patience` breaths in a row have gained little."""
+        cost = self._relist(self.centers)
+        self._check_resolution(cost)
+        n_relocated = last_gain = 0
+        breath_work = self._work / 2
+        while cost > 0 and (
+            self.n_breaths < least_breaths
+            or (self._work + breath_work / 2 < budget and self.n_breaths - last_gain < patience)
+        ):
+            work_before = self._work
+            if n_relocated >= max(4, _RELOCATED_PER_RELISTING * self._n_clusters):
+                cost, n_relocated = self._relist(self._current_centers()), 0
+            size_luck, limit_luck = self._stream.random_sample(2).tolist()
+            size = self._depth if self._is_deep else 1 + int(size_luck * self._most_shallow)
+            unspent = 1 - self._work / budget if self._work < budget else 0
+            limit = cost * (1 + _MOST_SETBACK * limit_luck * unspent / self._n_clusters)
+
+            self._search.save()
+            outcome = self._breathe(size, limit)
+            if not outcome < cost * (1 - _GAIN_TO_STAY_DEEP):
+                self._depth //= 2
+            if outcome < self.cost * (1 - 1e-4):
+                last_gain = self.n_breaths
+            if outcome < limit and not math.isclose(outcome, cost):
+                cost = self._remember(outcome)
+                n_relocated += size
+            else:
+                self._search.restore()
+            breath_work = self._work - work_before
+
+    @property
+    def _work(self) -> float:
+        return self._search.work + self.n_breaths * _BREATH_WORK
+
+    @property
+    def _is_deep(self) -> bool:
+        return self._depth > _MOST_SHALLOW
+
+    @property
+    def _most_shallow(self) -> int:
+        return min(_MOST_SHALLOW, 1 + (self._n_clusters + 1) // 3)
+
+    def _check_resolution(self, cost: float) -> None:
+        if not self._data.is_dense:
+            origin = np.zeros((1, self._data.X.shape[1]))
+            if not cost > _SPARSE_RESOLUTION * _kernels.active.inertia(
+                self._data.rows, origin, None
+            ):
+                raise UnresolvedError
+
+    def _current_centers(self) -> np.ndarray:
+        means = self._search.centers()
+        if len(means) < self._n_clusters:  # too few distinct rows so far
+            means = np.resize(means, (self._n_clusters, means.shape[1]))
+        return self._data.centers_from(means)
+
+    def _remember(self, cost: float) -> float:
+        if cost < self.cost:
+            self.centers, self.cost = self._current_centers(), cost
+        return cost
+
+    def _relist(self, centers: np.ndarray) -> float:
+        self._search.start(centers)
+        return self._remember(self._settle(_SWEEPS_OUT, 1))
+
+    def _settle(self, most_sweeps: int, n_moved: int, limit: float = math.inf) -> float:
+        search = self._search
+        cost = search.cost
+        least_gain = _LEAST_SWEEP_GAIN * cost * n_moved / self._n_clusters
+        for _ in range(_DEEP_SWEEPS if self._is_deep else most_sweeps):
+            before, cost = cost, search.sweep()
+            if before - cost <= least_gain or cost - _SWEEPS_OF_HOPE * (before - cost) > limit:
+                break
+        return cost
+
+    def _breathe(self, size: int, limit: float) -> float:
+        search = self._search
+        donor_luck, loser_luck, fractions = self._stream.random_sample((3, self._n_slots))
+        # The first breath follows the costs most closely: one far cluster must not be passed over.
+        luck = 0 if not self.n_breaths else 0.3 if self._is_deep else 1
+        self.n_breaths += 1
+        n_donors = size + self._n_clusters - search.n_open
+        donors = (search.costs() * donor_luck**luck).argsort()[-n_donors:]
+        search.open_clusters(donors.tolist(), fractions[:n_donors].tolist(), luck == 0)
+        self._settle(_SWEEPS_IN, size)
+
+        losses, heirs = search.usefulness()
+        if luck == 1:
+            losses *= 1 + 0.3 * loser_luck
+        closed: list[int] = []
+        spared = set()  # a cluster is of little use only while its heir stays
+        excess = search.n_open - self._n_clusters
+        for slot in losses.argsort()[: 2 * size].tolist():
+            if len(closed) < excess and slot not in spared:
+                closed.append(slot)
+                spared.add(heirs[slot])
+        search.close_clusters(closed)
+        return self._settle(_SWEEPS_OUT, size, limit)

@@ -1,0 +1,86 @@
+"""How much work the search gets, and on how many rows. Only the shape and the effort decide.
+
+Work is in the kernels' unit: about 100 take a nanosecond on one core with AVX-512. The constants
+were set so that, at effort 1, small data takes under a fifth of the time of ten scikit-learn
+restarts, and large data takes about a dozen assignment passes.
+"""
+
+from __future__ import annotations
+
+import math
+
+from cymeans._engine.dataset import Dataset
+
+# Enough rows to tell where centres are needed, and enough to place them to about 0.1%.
+_FIRST_ROWS_PER_CLUSTER, _FIRST_ROWS = 48, 3000
+_LAST_ROWS_PER_CLUSTER, _LAST_ROWS = 500, 20_000
+_MOST_GROWTH = 6  # from one sample to the next
+_SEARCH_BYTES_PER_ROW = 128
+_SPARSE_ENTRY_WIDTH = 8  # an entry costs as much as this many dense values
+
+
+class Plan:
+    def __init__(self, data: Dataset, n_clusters: int, effort: float) -> None:
+        self.n_rows = n_rows = data.X.shape[0]
+        self.n_clusters = n_clusters
+        self.effort = effort
+        row_size = data.X.size / n_rows
+        self._width = row_size if data.is_dense else row_size * _SPARSE_ENTRY_WIDTH
+
+        row_bytes = row_size * data.X.dtype.itemsize
+        room = max(48e6, 0.4 * n_rows * row_bytes) + 8 * n_rows
+        self._fits_whole = n_rows * _SEARCH_BYTES_PER_ROW <= room
+        copy_bytes = (row_bytes if data.is_dense else row_bytes + 8 * row_size) + 48
+        self._most_sampled = min(n_rows, int(room / (_SEARCH_BYTES_PER_ROW + copy_bytes)))
+
+        first = max(_FIRST_ROWS_PER_CLUSTER * n_clusters, _FIRST_ROWS * min(1, 0.3 + effort))
+        last = max(_LAST_ROWS_PER_CLUSTER * n_clusters, _LAST_ROWS) * (0.15 + effort)
+        self._first_size = self._settled_size(first, 3)
+        self._last_size = max(self._first_size, self._settled_size(last, 2))
+
+        passes = 6.4 * min(n_rows, 8 * self._last_size) * (n_clusters + 16) * (self._width + 32)
+        # Restarts need more iterations on longer and on wider data.
+        iterations = min(4, max(1, n_rows / 8000, self._width / 200))
+        restarts = 78 * iterations * n_rows * (n_clusters + 4) * (self._width + 32)
+        restarts += 6e6 * (n_clusters + 8)
+        most_for_restarts = max(4e9, 2e10 * min(1, 5000 / n_rows))
+        self.budget = effort * max(passes, min(restarts, most_for_restarts))
+
+    def _settled_size(self, wanted: float, leeway: float) -> int:
+        """All the rows if they are not many more than wanted, since a sample has its own cost."""
+        if self._fits_whole and self.n_rows <= leeway * wanted:
+            return self.n_rows
+        return int(min(wanted, self._most_sampled))
+
+    @property
+    def is_worthwhile(self) -> bool:
+        if self.effort == 0 and self.seeding_work(self.n_rows) < 2e8:
+            return False
+        return self.n_clusters > 1 and self._first_size > 1.2 * self.n_clusters
+
+    @property
+    def suits_restarts(self) -> bool:
+        """With few clusters, Lloyd's vector kernels find more for their work than single moves."""
+        return self.n_clusters <= (16 if self.n_rows >= 1000 * self.n_clusters else 9)
+
+    def sample_sizes(self, from_scratch: bool) -> list[int]:
+        """A search from scratch needs one sample more, to judge the importance of rows by."""
+        growth = self._last_size / self._first_size
+        n_steps = math.ceil(math.log(growth, _MOST_GROWTH))
+        if from_scratch and self._first_size < self.n_rows:
+            n_steps = max(1, n_steps)
+        sizes = [int(self._first_size * growth ** (step / n_steps)) for step in range(n_steps)]
+        return [*sizes, self._last_size]
+
+    def seeding_work(self, n_rows: int) -> float:
+        return 25 * n_rows * self.n_clusters * (self._width + 12)
+
+    def restart_work(self, n_rows: int) -> float:
+        """Of k-means++ and about 15 pruned iterations, with Python's part."""
+        iteration = n_rows * (200 + (self.n_clusters + 8) * (self._width + 4))
+        return self.seeding_work(n_rows) + 15 * iteration + 4e5 * (self.n_clusters + 10)
+
+    def restart_size(self, n_restarts: int) -> int:
+        """The rows on which the budget pays for this many restarts."""
+        affordable = self.n_rows * self.budget / (n_restarts * self.restart_work(self.n_rows))
+        return max(self._first_size, self._settled_size(affordable, 1.5))

@@ -1,0 +1,190 @@
+# Each row's few nearest centres: the screen finds the contenders, and direct distances rank them.
+
+cdef enum:
+    SHORTLIST = 8  # 4 misses too many moves in high dimensions, and 16 finds hardly more
+    LISTED_ROWS = 8 * PANEL_TILE_ROWS  # that share one reading of the panels
+
+
+cdef struct Member:  # a row in the search
+    int listed[SHORTLIST]  # its own cluster first
+
+
+@cython.final
+cdef class Shortlister(Kernel):
+    cdef Screen screen
+    cdef Means means
+    cdef Member* members
+    cdef Py_ssize_t n_clusters
+    cdef Py_ssize_t n_slots
+    cdef Py_ssize_t length
+    cdef Py_ssize_t block_rows
+    cdef int nobody
+    cdef Scratch values
+    cdef Scratch scores
+    cdef Scratch contenders
+
+    cdef int prepare(self, Rows rows, Py_ssize_t n_clusters) except -1:
+        self.attach(rows)
+        prepare_screen(&self.screen, self, n_clusters, True)
+        self.n_clusters = n_clusters
+        self.n_slots = round_up(n_clusters, PANEL)
+        cdef Py_ssize_t row_bytes = 4 * (self.n_slots + (0 if self.sparse else self.screen.width))
+        self.block_rows = round_up(
+            clamp(BATCH_BYTES // row_bytes, 1, min(self.n_rows, LISTED_ROWS)), PANEL_TILE_ROWS
+        )
+        if not self.sparse:
+            self.values = self.allocate_scratch(self.block_rows * self.screen.width, sizeof(float))
+        self.scores = self.allocate_scratch(self.block_rows * self.n_slots, sizeof(float))
+        self.contenders = self.allocate_scratch(self.n_slots + LANES, sizeof(int))
+        return 0
+
+    cdef double row_work(self) noexcept:
+        return (self.n_slots / <double>EXACT_WORK + 8) * self.distance_work() + 20_000
+
+    cdef int fill(
+        self, const Matrix* centers, Means means, Member* members, Py_ssize_t length, int nobody
+    ) except -1:
+        """`means` holds the same centres. Short lists are padded with `nobody`."""
+        self.centers, self.means, self.members = centers[0], means, members
+        self.length, self.nobody = length, nobody
+        self.run(
+            <Task>self.pack_panel,
+            self.n_slots // PANEL,
+            4.0 * EXACT_WORK * self.n_clusters * self.n_features,
+        )
+        return self.run(
+            <Task>self.fill_block,
+            ceil_div(self.n_rows, self.block_rows),
+            self.n_rows * self.row_work(),
+        )
+
+    cdef void pack_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
+            pack_center(&self.screen, slot, center_at(&self.centers, slot))
+
+    cdef void fill_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t first = block * self.block_rows
+        cdef Py_ssize_t i, count = min(self.block_rows, self.n_rows - first)
+        cdef float* scores = <float*>mine(self.scores, thread)
+        cdef float norms[LISTED_ROWS]
+        if self.sparse:
+            self.score_sparse_rows(first, count, scores, norms)
+        else:
+            self.score_rows(first, count, scores, norms, thread)
+        for i in range(count):
+            self.rank(first + i, scores + i * self.n_slots, norms[i], thread)
+
+    cdef void score_sparse_rows(
+        self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms
+    ) noexcept nogil:
+        cdef Py_ssize_t i, panel
+        cdef SparseRow rows[LISTED_ROWS]
+        for i in range(count):
+            rows[i] = sparse_row_at(&self.rows.matrix, first + i)
+            norms[i] = sparse_norm(&self.screen, rows + i)
+        for panel in range(self.n_slots // PANEL):
+            for i in range(count):
+                score_sparse_row(
+                    &self.screen, rows[i], panel, scores + i * self.n_slots + panel * PANEL
+                )
+
+    cdef void score_rows(
+        self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms, int thread
+    ) noexcept nogil:
+        cdef float* values = <float*>mine(self.values, thread)
+        cdef const float* rows[LISTED_ROWS]
+        cdef float tile[PANEL_TILE_ROWS * PANEL]
+        cdef Py_ssize_t i, r, panel, step
+        cdef Upcoming none
+        none.item_size = 0
+        for i in range(self.block_rows):
+            rows[i] = values + min(i, count - 1) * self.screen.width
+            if i < count:
+                norms[i] = screen_row(
+                    &self.screen, self.row(first + i, thread), 0, <float*>rows[i]
+                ).norm
+        for panel in range(self.n_slots // PANEL):
+            for step in range(ceil_div(count, PANEL_TILE_ROWS)):
+                i = step * PANEL_TILE_ROWS
+                score_panel_tile(&self.screen, rows + i, panel, &none, tile)
+                for r in range(PANEL_TILE_ROWS):
+                    memcpy(
+                        scores + (i + r) * self.n_slots + panel * PANEL,
+                        tile + r * PANEL,
+                        PANEL * sizeof(float),
+                    )
+
+    cdef void rank(
+        self, Py_ssize_t row, const float* scores, float norm, int thread
+    ) noexcept nogil:
+        cdef int* contenders = <int*>mine(self.contenders, thread)
+        cdef AnyRow values = self.any_row(row, thread)
+        cdef vec norms = vec_splat(norm)
+        cdef vec cutoff = at_most(
+            &self.screen, vec_splat(cutoff_score(scores, self.n_slots, self.length)), norms
+        )
+        cdef Py_ssize_t _, v, i, count = 0
+        if not norm < self.screen.trusted:
+            cutoff = vec_splat(INFINITY)
+            if not is_usable(&values, self.n_features):
+                self.met_unusable_value = True
+        for v in range(self.n_slots // LANES):
+            count += list_lanes(
+                vec_less(
+                    cutoff, at_least(&self.screen, vec_load(scores + v * LANES), norms)
+                ) ^ ALL_LANES,
+                v * LANES,
+                contenders + count,
+            )
+        while contenders[count - 1] >= self.n_clusters and count > 1:
+            count -= 1
+        for i in range(MEASURED_AT_ONCE):
+            contenders[count + i] = self.nobody
+
+        cdef double nearest[SHORTLIST]
+        cdef double distances[MEASURED_AT_ONCE]
+        cdef int* listed = self.members[row].listed
+        for i in range(SHORTLIST):
+            nearest[i], listed[i] = INFINITY, self.nobody
+        for _ in range(ceil_div(count, MEASURED_AT_ONCE)):
+            measure_listed(&self.means, &values, contenders, MEASURED_AT_ONCE, distances)
+            for i in range(MEASURED_AT_ONCE):
+                insert_sorted(nearest, listed, distances[i], contenders[i])
+            contenders += MEASURED_AT_ONCE
+        if listed[0] == self.nobody:  # the row is unusable, and the pass will be refused
+            listed[0] = 0
+
+
+cdef inline void insert_sorted(double* keys, int* items, double key, int item) noexcept nogil:
+    """Without branches, since the place is unpredictable."""
+    cdef Py_ssize_t i
+    cdef int swap
+    cdef double other
+    for i in range(SHORTLIST):
+        other = keys[i]
+        swap = (items[i] ^ item) & -<int>(key < other)
+        items[i] ^= swap
+        item ^= swap
+        keys[i] = min(key, other)
+        key = max(key, other)
+
+
+cdef float cutoff_score(const float* scores, Py_ssize_t n_slots, Py_ssize_t count) noexcept nogil:
+    """A score that `count` scores, and few more, do not exceed: that rank of the lanes' minima."""
+    cdef float minima[PANEL]
+    cdef vec least, ranks, negated = vec_splat(INFINITY)
+    cdef Py_ssize_t v, i
+    for v in range(PANEL_VECS):
+        least = vec_load(scores + v * LANES)
+        for i in range(1, n_slots // PANEL):
+            least = vec_min(least, vec_load(scores + i * PANEL + v * LANES))
+        vec_store(minima + v * LANES, least)
+    for v in range(PANEL_VECS):
+        least, ranks = vec_load(minima + v * LANES), vec_splat(0)
+        for i in range(PANEL):
+            ranks = vec_if_less(vec_splat(minima[i]), least, vec_add(ranks, vec_splat(1)), ranks)
+        negated = vec_if_less(
+            ranks, vec_splat(count), vec_min(negated, vec_sub(vec_splat(0), least)), negated
+        )
+    return -vec_least(negated)

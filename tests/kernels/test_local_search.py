@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import reference
+from samples import blobs, problems
+
+
+def cost_after_a_step(centers, X, weights):
+    """The cost after one Lloyd step, before the rows are assigned again."""
+    labels = reference.assign(X, centers)
+    return reference.inertia(
+        X, reference.update_centers(X, labels, centers, weights), labels, weights
+    )
+
+
+@given(problem=problems(hard=False, rows_per_cluster=4))
+def test_the_start_is_one_lloyd_step_and_sweeps_only_lower_its_cost(kernels, problem):
+    X, centers, weights = problem.X, problem.centers, problem.weights
+    data = sparse.csr_array(X) if problem.seed % 3 == 0 else X
+    search = kernels.LocalSearch(kernels.Rows(data, weights, problem.n_threads), len(centers), 300)
+    search.start(centers)
+    X = X.astype(np.float64)
+    assert_allclose(search.cost, cost_after_a_step(centers, X, weights), rtol=1e-5, atol=1e-9)
+    costs = [search.cost, *(search.sweep() for _ in range(4))]
+    assert (np.diff(costs) <= 1e-12 * costs[0]).all()
+    # No partition costs less than the nearest-centre one with the same means.
+    means = search.centers()
+    assert reference.inertia(X, means, reference.assign(X, means), weights) <= costs[-1] + 1e-6
+
+
+def test_a_move_counts_the_shift_of_both_means(kernels):
+    # 2 is nearer to its own mean, 1, than to 3.5, so Lloyd's iteration stops here.
+    search = kernels.LocalSearch(kernels.Rows(np.array([[0], [2], [3.5]]), None, 1), 2, 2)
+    search.start(np.array([[1], [3.5]]))
+    assert (search.cost, search.sweep()) == (2, 1.125)
+    assert search.centers().tolist() == [[0], [2.75]]
+
+
+def test_the_cosine_cost_is_about_unit_centers(kernels):
+    X = blobs(50, 4)
+    search = kernels.LocalSearch(kernels.Rows(X, None, 1, True), 1, 1)
+    search.start(X[:1])
+    unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+    assert search.cost == pytest.approx(2 * (50 - np.linalg.norm(unit.sum(axis=0))))
+
+
+def test_opening_and_closing_moves_a_center_and_restore_undoes_it(kernels):
+    X = np.array([[0.0], [1], [100], [101], [200], [201]])
+    search = kernels.LocalSearch(kernels.Rows(X, None, 1), 3, 4)
+    search.start(np.array([[0.0], [1], [150]]))
+    before = search.sweep()
+    search.save()
+    search.open_clusters([2], [0.0], False)
+    search.sweep()
+    losses, heirs = search.usefulness()
+    assert (search.n_open, heirs[0], losses.argmin()) == (4, 1, 0)
+    search.close_clusters([0])
+    assert search.sweep() == pytest.approx(1.5)
+    assert sorted(search.centers()[:, 0]) == pytest.approx([0.5, 100.5, 200.5])
+    search.restore()
+    assert (search.cost, search.n_open) == (before, 3)
