@@ -9,6 +9,17 @@ cdef extern from "<time.h>" nogil:
         TIME_UTC
     int timespec_get(timespec* now, int base)
 
+cdef extern from *:
+    """
+    /* Under AddressSanitizer, room to align a buffer would hide a small overrun. */
+    #ifdef __SANITIZE_ADDRESS__
+    #define ALIGNMENT_ROOM 0
+    #else
+    #define ALIGNMENT_ROOM 63
+    #endif
+    """
+    const Py_ssize_t ALIGNMENT_ROOM
+
 # Work is counted in float32 multiply-adds of a tile: about 100 a nanosecond with AVX-512.
 cdef enum:
     # Less does not repay waking a thread and passing it the cache lines that changed.
@@ -116,11 +127,11 @@ cdef class Kernel:
     @cython.final
     cdef void* allocate(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         """Uninitialised memory that starts a cache line and lives as long as this kernel."""
-        return self.keep(new_vector(count * size + CACHE_LINE, cnp.NPY_UINT8))
+        return self.keep(new_vector(count * size + ALIGNMENT_ROOM, cnp.NPY_UINT8))
 
     @cython.final
     cdef void* allocate_zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        cdef cnp.npy_intp length = count * size + CACHE_LINE
+        cdef cnp.npy_intp length = count * size + ALIGNMENT_ROOM
         return self.keep(cnp.PyArray_ZEROS(1, &length, cnp.NPY_UINT8, False))
 
     @cython.final
@@ -128,7 +139,7 @@ cdef class Kernel:
         # Buffers are arrays because NumPy asks for huge pages and reports to tracemalloc.
         cdef char* data = cnp.PyArray_BYTES(buffer)
         self.buffers.append(buffer)
-        return data + CACHE_LINE - <size_t>data % CACHE_LINE
+        return data + (-<size_t>data & ALIGNMENT_ROOM)
 
     @cython.final
     cdef Scratch allocate_scratch(self, Py_ssize_t count, Py_ssize_t size) except *:
