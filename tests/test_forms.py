@@ -7,6 +7,7 @@ import fractions
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -38,6 +39,8 @@ FORMS = {
     "pandas sparse": pd.DataFrame(X).astype(pd.SparseDtype(float, 60)),
     "polars": pl.DataFrame(X, NAMES),
     "polars mixed": pl.DataFrame(X, NAMES).cast({"a": pl.Int8, "b": pl.Decimal(9, 2)}),
+    "arrow": pa.table(list(X.T), NAMES),
+    "pandas decimals": pd.DataFrame(X).astype(pd.ArrowDtype(pa.decimal128(9, 2))),
     "polars arrays": pl.Series(X),
 }
 
@@ -92,6 +95,8 @@ DAYS = pd.date_range("2020-01-01", periods=3)
         (pl.DataFrame({"x": [1.5], "day": [datetime.date(2020, 1, 1)]}), "'day' has dtype Date"),
         (pl.DataFrame({"id": ["7"]}), "column 'id' has dtype String"),
         (pl.DataFrame({"x": [1, None]}), "NaN at row 1"),
+        (pa.table({"x": [1.0, 2, 3], "day": DAYS}), "column 'day' has dtype timestamp"),
+        (pa.table({"zip": pa.array([10001]).dictionary_encode()}), "'zip' has dtype dictionary"),
         ("table.csv", "dtype <U9"),
     ],
 )

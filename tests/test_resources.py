@@ -7,6 +7,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import cymeans
@@ -43,6 +44,24 @@ def test_the_search_stays_within_the_memory_limit(shape, n_clusters):
     model = KMeans(n_clusters, max_iter=1, random_state=0)
     peak = peak_bytes(lambda: model.fit(X, sample_weight=X[:, 0]))
     assert peak < 32 * len(X) + max(64e6, X.nbytes / 2)
+
+
+def test_long_sparse_rows_do_not_swell_the_sample():
+    lengths = np.where(np.arange(400_000) % 100, 3, 2000)
+    starts = np.append(0, lengths.cumsum()).astype(np.int32)
+    columns = (np.arange(starts[-1]) - starts[:-1].repeat(lengths)).astype(np.int32)
+    values = np.random.default_rng(0).random(len(columns), np.float32)
+    X = sparse.csr_array((values, columns, starts))
+    assert peak_bytes(lambda: KMeans(20, max_iter=1, random_state=0).fit(X)) < 32 * 400_000 + 64e6
+
+
+def test_very_wide_sparse_rows_take_no_more_memory_than_with_lloyd():
+    X = sparse.random_array((500, 2**18), density=1e-4, format="csr", rng=0)
+    default, lloyd = (
+        peak_bytes(lambda name=name: KMeans(10, algorithm=name, random_state=0).fit(X))
+        for name in ("auto", "lloyd")
+    )
+    assert default < 1.01 * lloyd
 
 
 def test_bounds_stay_within_the_memory_limit_for_many_clusters():

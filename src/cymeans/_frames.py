@@ -1,9 +1,10 @@
-"""pandas and polars tables, recognised without importing either."""
+"""pandas, polars and Arrow tables, recognised without importing those libraries."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,32 +12,48 @@ import numpy as np
 _MOST_NAMES_SHOWN = 5
 
 
-def _is_from(library: str, values: Any) -> bool:
+def _is_from(library: str, values: Any, *classes: str) -> bool:
     module = sys.modules.get(library)
-    return module is not None and isinstance(values, (module.DataFrame, module.Series))
+    return module is not None and isinstance(values, tuple(getattr(module, c) for c in classes))
 
 
 def table_to_array(values: Any, name: str) -> np.ndarray | None:
-    """The values of a frame or series, with NaN for missing ones; None for anything else."""
-    from_pandas = _is_from("pandas", values)
-    if not from_pandas and not _is_from("polars", values):
+    """The values of a table or series, with NaN for missing ones; None for anything else."""
+    if _is_from("pyarrow", values, "Table", "RecordBatch"):
+        _check_types(values, values.schema.types, _is_arrow_number, name)
+        return np.asarray(values)
+    from_pandas = _is_from("pandas", values, "DataFrame", "Series")
+    if not from_pandas and not _is_from("polars", values, "DataFrame", "Series"):
         return None
-    is_number = _is_pandas_number if from_pandas else _is_polars_number
-    frame = hasattr(type(values), "columns")
-    dtypes = list(values.dtypes) if frame else [values.dtype]
+    dtypes = list(values.dtypes) if hasattr(type(values), "columns") else [values.dtype]
+    _check_types(values, dtypes, _is_pandas_number if from_pandas else _is_polars_number, name)
+    return _from_pandas(values, set(dtypes)) if from_pandas else np.asarray(values)
+
+
+def _check_types(
+    values: Any, dtypes: list[Any], is_number: Callable[[Any], bool], name: str
+) -> None:
     for dtype in dict.fromkeys(dtypes):
         if not is_number(dtype):
-            part = f"its column {list(values.columns)[dtypes.index(dtype)]!r}" if frame else "it"
+            labels = column_labels(values)
+            part = f"its column {labels[dtypes.index(dtype)]!r}" if labels else "it"
             raise ValueError(
                 f"{name} must hold real numbers, but {part} has dtype {dtype}. "
                 "Drop it, or convert it if it is meant as numbers."
             )
-    return _from_pandas(values) if from_pandas else np.asarray(values)
 
 
 def _is_pandas_number(dtype: Any) -> bool:
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _is_arrow_number(dtype.pyarrow_dtype)
     # A column of Python objects is judged by its values later.
     return dtype.kind in "fiub" or (isinstance(dtype, np.dtype) and dtype.kind == "O")
+
+
+def _is_arrow_number(dtype: Any) -> bool:
+    types = sys.modules["pyarrow"].types
+    tests = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
+    return any(test(dtype) for test in tests)
 
 
 def _is_polars_number(dtype: Any) -> bool:
@@ -46,8 +63,7 @@ def _is_polars_number(dtype: Any) -> bool:
     return dtype.is_numeric() or dtype == polars.Boolean
 
 
-def _from_pandas(values: Any) -> np.ndarray:
-    dtypes = set(values.dtypes) if values.ndim == 2 else {values.dtype}
+def _from_pandas(values: Any, dtypes: set[Any]) -> np.ndarray:
     if any(dtype.kind == "O" for dtype in dtypes):
         return values.to_numpy(object)
     narrow = all(dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4 for dtype in dtypes)

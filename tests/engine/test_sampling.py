@@ -19,6 +19,15 @@ def test_a_sample_by_importance_keeps_the_weighted_mean():
     X, weights = np.sort(rng.lognormal(0, 2, (50_000, 1)), axis=0), rng.random(50_000)
     data = Dataset(X, weights, False, 3, 1)
     shares = importance(data, np.array([[1.0], [50.0], [900.0]]))
-    sample = draw_sample(data, shares, 2000, np.random.RandomState(0))
-    mean = np.average(sample.X[:, 0], weights=sample.rows.weights)
+    rows, stand_for = draw_sample(data, shares, 2000, np.random.RandomState(0))
+    mean = np.average(X[rows, 0], weights=stand_for)
     assert mean == pytest.approx(np.average(X[:, 0], weights=weights), rel=0.01)
+
+
+def test_a_heavy_row_does_not_crowd_out_the_rest():
+    weights = np.ones(50_000)
+    weights[7] = 1e12
+    data = Dataset(np.zeros((50_000, 1)), weights, False, 3, 1)
+    rows, stand_for = draw_sample(data, data.rows.weights, 2000, np.random.RandomState(0))
+    assert len(rows) > 1900
+    assert stand_for[rows != 7].sum() / stand_for[rows == 7][0] == pytest.approx(49_999 / 1e12)

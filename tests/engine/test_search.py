@@ -151,3 +151,45 @@ def test_iterations_history_and_verbose_cover_the_passes_after_the_search(capsys
     assert model.history_[0].sizes.sum() == len(X)
     stages = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
     assert stages[-4:] == ["Search", "Iteration", "Iteration", "Stopped"]
+
+
+def unequal_groups(spread, n_rows=12_000, n_groups=200):
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, n_groups + 1) ** 1.2
+    truth = rng.choice(n_groups, n_rows, p=shares / shares.sum())
+    centers = spread * rng.standard_normal((n_groups, 128))
+    return (centers[truth] + rng.standard_normal((n_rows, 128))).astype(np.float32)
+
+
+SEPARATE = groups(50, 8, 40_000, spread=0.1)[0]
+MOSTLY_EMPTY = np.vstack([np.zeros((100_000, 8)), SEPARATE[::200]])
+
+
+@pytest.mark.parametrize(
+    ("X", "n_clusters", "weights"),
+    [
+        (unequal_groups(10), 200, None),
+        (unequal_groups(2), 200, None),
+        (SEPARATE, 50, np.append(1e9, np.ones(39_999))),
+        (SEPARATE, 50, np.random.default_rng(0).lognormal(0, 20, 40_000)),
+        (SEPARATE, 6, np.random.default_rng(0).lognormal(0, 20, 40_000)),
+        (MOSTLY_EMPTY, 50, None),
+        (sparse.csr_array(MOSTLY_EMPTY), 50, None),
+    ],
+    ids=[
+        "unequal",
+        "unequal and near",
+        "heavy row",
+        "wild",
+        "wild and few",
+        "zeros",
+        "sparse zeros",
+    ],
+)
+def test_lopsided_data_ends_no_higher_than_with_lloyd(X, n_clusters, weights):
+    for seed in range(3):
+        default, lloyd = (
+            KMeans(n_clusters, algorithm=name, random_state=seed).fit(X, None, weights).inertia_
+            for name in ("auto", "lloyd")
+        )
+        assert default <= lloyd * 1.001

@@ -17,7 +17,10 @@ from cymeans import _kernels
 from cymeans._engine.dataset import Dataset
 
 _MOST_SHALLOW = 5
-_GAIN_TO_STAY_DEEP = 0.02
+# Gains that mean a cluster had no centre: of the whole cost, or of a cluster's per centre moved.
+_CLEAR_GAIN, _CLEAR_GAIN_PER_CENTER = 0.02, 0.5
+_BREATHS_AFTER_A_FIND = 4
+_WORTHWHILE_GAIN = 1e-4
 _DEEP_SWEEPS, _SWEEPS_IN, _SWEEPS_OUT = 2, 3, 12
 _LEAST_SWEEP_GAIN = 1e-3  # of the cost of the clusters that moved
 _SWEEPS_OF_HOPE = 4  # give up on a breath that this many more such sweeps would not save
@@ -28,12 +31,11 @@ _BREATH_WORK = 3e6  # Python's part
 _SPARSE_RESOLUTION = 1e-10
 
 
-class UnresolvedError(ArithmeticError):
-    """The rows differ too little, beside their size, for the search to tell them apart."""
-
-
 class Breathing:
-    """One search on one set of rows. `centers` and `cost` are the best so far."""
+    """One search on one set of rows. `centers` and `cost` are the best so far.
+
+    A cost of zero means that these rows are too alike to say where the centres belong.
+    """
 
     def __init__(
         self, data: Dataset, centers: np.ndarray, depth: int, stream: np.random.RandomState
@@ -48,12 +50,18 @@ class Breathing:
         self._search = _kernels.active.LocalSearch(data.rows, len(centers), self._n_slots)
 
     def run(self, budget: float, least_breaths: int, patience: float) -> None:
-        """Breathe until the budget is spent, or `patience` breaths in a row have gained little."""
-        cost = self._relist(self.centers)
-        self._check_resolution(cost)
+        """Breathe until the budget is spent, or `patience` breaths in a row have gained little.
+
+        While breaths still find whole clusters, they go on whatever the budget.
+        """
+        start = self.centers
+        cost = self._relist(start)
+        if not self._resolves(cost):
+            self.centers, self.cost = start, 0
+            return
         n_relocated = last_gain = 0
         breath_work = self._work / 2
-        while cost > 0 and (
+        while self.cost > 0 and (
             self.n_breaths < least_breaths
             or (self._work + breath_work / 2 < budget and self.n_breaths - last_gain < patience)
         ):
@@ -67,9 +75,12 @@ class Breathing:
 
             self._search.save()
             outcome = self._breathe(size, limit)
-            if not outcome < cost * (1 - _GAIN_TO_STAY_DEEP):
+            gain = 1 - outcome / self.cost if self.cost else 0
+            if gain > min(_CLEAR_GAIN, _CLEAR_GAIN_PER_CENTER * size / self._n_clusters):
+                least_breaths = self.n_breaths + _BREATHS_AFTER_A_FIND
+            if not gain > _CLEAR_GAIN:
                 self._depth //= 2
-            if outcome < self.cost * (1 - 1e-4):
+            if gain > _WORTHWHILE_GAIN:
                 last_gain = self.n_breaths
             if outcome < limit and not math.isclose(outcome, cost):
                 cost = self._remember(outcome)
@@ -90,13 +101,11 @@ class Breathing:
     def _most_shallow(self) -> int:
         return min(_MOST_SHALLOW, 1 + (self._n_clusters + 1) // 3)
 
-    def _check_resolution(self, cost: float) -> None:
-        if not self._data.is_dense:
-            origin = np.zeros((1, self._data.X.shape[1]))
-            if not cost > _SPARSE_RESOLUTION * _kernels.active.inertia(
-                self._data.rows, origin, None
-            ):
-                raise UnresolvedError
+    def _resolves(self, cost: float) -> bool:
+        if self._data.is_dense:
+            return True
+        origin = np.zeros((1, self._data.X.shape[1]))
+        return cost > _SPARSE_RESOLUTION * _kernels.active.inertia(self._data.rows, origin, None)
 
     def _current_centers(self) -> np.ndarray:
         means = self._search.centers()

@@ -33,14 +33,18 @@ class Plan:
         copy_bytes = (row_bytes if data.is_dense else row_bytes + 8 * row_size) + 48
         self._most_sampled = min(n_rows, int(room / (_SEARCH_BYTES_PER_ROW + copy_bytes)))
 
+        self.most_sampled_entries = room / (data.X.dtype.itemsize + 12)
+        # Where the centres outweigh a sparse input, the search's copies of them would dominate.
+        self._centers_dominate = n_clusters * data.X.shape[1] > max(1e6, 2 * data.X.size)
+
         first = max(_FIRST_ROWS_PER_CLUSTER * n_clusters, _FIRST_ROWS * min(1, 0.3 + effort))
         last = max(_LAST_ROWS_PER_CLUSTER * n_clusters, _LAST_ROWS) * (0.15 + effort)
         self._first_size = self._settled_size(first, 3)
         self._last_size = max(self._first_size, self._settled_size(last, 2))
 
-        passes = 6.4 * min(n_rows, 8 * self._last_size) * (n_clusters + 16) * (self._width + 32)
+        passes = 8 * min(n_rows, 8 * self._last_size) * (n_clusters + 16) * (self._width + 32)
         # Restarts need more iterations on longer and on wider data.
-        iterations = min(4, max(1, n_rows / 8000, self._width / 200))
+        iterations = min(4, max(n_rows / 8000, 1 + self._width / 300))
         restarts = 78 * iterations * n_rows * (n_clusters + 4) * (self._width + 32)
         restarts += 6e6 * (n_clusters + 8)
         most_for_restarts = max(4e9, 2e10 * min(1, 5000 / n_rows))
@@ -54,14 +58,14 @@ class Plan:
 
     @property
     def is_worthwhile(self) -> bool:
-        if self.effort == 0 and self.seeding_work(self.n_rows) < 2e8:
+        if self._centers_dominate or (self.effort == 0 and self.seeding_work(self.n_rows) < 2e8):
             return False
         return self.n_clusters > 1 and self._first_size > 1.2 * self.n_clusters
 
     @property
     def suits_restarts(self) -> bool:
         """With few clusters, Lloyd's vector kernels find more for their work than single moves."""
-        return self.n_clusters <= (16 if self.n_rows >= 1000 * self.n_clusters else 9)
+        return self.n_clusters <= (16 if self.n_rows >= 400 * self.n_clusters else 9)
 
     def sample_sizes(self, from_scratch: bool) -> list[int]:
         """A search from scratch needs one sample more, to judge the importance of rows by."""
@@ -76,9 +80,9 @@ class Plan:
         return 25 * n_rows * self.n_clusters * (self._width + 12)
 
     def restart_work(self, n_rows: int) -> float:
-        """Of k-means++ and about 15 pruned iterations, with Python's part."""
-        iteration = n_rows * (200 + (self.n_clusters + 8) * (self._width + 4))
-        return self.seeding_work(n_rows) + 15 * iteration + 4e5 * (self.n_clusters + 10)
+        """Of k-means++ and a typical run of pruned iterations, with Python's part."""
+        row_work = 3000 + (self.n_clusters + 4) * (22 * self._width + 330)
+        return n_rows * row_work + 4e5 * (self.n_clusters + 10)
 
     def restart_size(self, n_restarts: int) -> int:
         """The rows on which the budget pays for this many restarts."""

@@ -18,20 +18,12 @@ def rows_at(
     """The rows at some fractions of the cumulative shares, which are all equal if None."""
     if shares is None and not len(excluded):
         return np.minimum(fractions * n_rows, n_rows - 1).astype(np.intp)
-
-    def remaining_shares() -> Iterator[tuple[int, np.ndarray]]:
-        for span, chunk in chunks_of(shares, n_rows):
-            if len(excluded):
-                chunk = chunk.copy()
-                chunk[excluded[(span.start <= excluded) & (excluded < span.stop)] - span.start] = 0
-            yield span.start, chunk
-
-    edges = np.cumsum([0, *(chunk.sum() for _, chunk in remaining_shares())])
+    edges = _edges(shares, n_rows, excluded)
     order = fractions.argsort(kind="stable")
     targets = np.minimum(fractions[order] * edges[-1], np.nextafter(edges[-1], 0))
     cuts = targets.searchsorted(edges)
     rows = np.empty(len(targets), np.intp)
-    for index, (first, chunk) in enumerate(remaining_shares()):
+    for index, (first, chunk) in enumerate(_remaining(shares, n_rows, excluded)):
         if len(part := targets[cuts[index] : cuts[index + 1]]):
             totals = chunk.cumsum()
             # Whatever rounding leaves over, a draw lands on a row that has a share.
@@ -59,11 +51,62 @@ def importance(data: Dataset, centers: np.ndarray) -> np.ndarray:
 
 def draw_sample(
     data: Dataset, shares: np.ndarray | None, size: int, stream: np.random.RandomState
-) -> Dataset:
-    """At most `size` rows, one from each equal stretch of `shares`, so sorted data is covered."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` rows, in order, and the weights that they stand for, the largest being 1."""
+    rows, weights = _draw_evenly(data, shares, size, _NO_ROWS, stream)
+    if shares is not None and len(rows) < size // 2:
+        # A few rows took most of the draws. Take the largest as they are, and draw from the rest.
+        certain = _largest(shares, size // 2)
+        rows, weights = _draw_evenly(data, shares, size - len(certain), certain, stream)
+        rows, weights = np.append(rows, certain), np.append(weights, _weights_of(data, certain))
+        order = rows.argsort()
+        rows, weights = rows[order], weights[order]
+    return rows, weights / weights.max()
+
+
+def _draw_evenly(
+    data: Dataset,
+    shares: np.ndarray | None,
+    size: int,
+    excluded: np.ndarray,
+    stream: np.random.RandomState,
+) -> tuple[np.ndarray, np.ndarray]:
+    """One draw from each equal stretch of the shares, so that sorted data is covered."""
+    n_rows = data.X.shape[0]
+    total = n_rows if shares is None else _edges(shares, n_rows, excluded)[-1]
+    if not total:
+        return _NO_ROWS, np.empty(0)
     fractions = (np.arange(size) + stream.random_sample(size)) / size
-    rows, counts = np.unique(rows_at(shares, data.X.shape[0], fractions), return_counts=True)
-    weights = counts.astype(np.float64)
-    if shares is not None:
-        weights *= (1 if data.rows.weights is None else data.rows.weights[rows]) / shares[rows]
-    return data.subset(rows, weights / weights.max())
+    rows, counts = np.unique(rows_at(shares, n_rows, fractions, excluded), return_counts=True)
+    chances = size * ((1 if shares is None else shares[rows]) / total)
+    return rows, counts * _weights_of(data, rows) / chances
+
+
+def _weights_of(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    return np.ones(len(rows)) if data.rows.weights is None else data.rows.weights[rows]
+
+
+def _largest(shares: np.ndarray, count: int) -> np.ndarray:
+    rows, floor = _NO_ROWS, 0.0
+    for span, chunk in chunks_of(shares, len(shares)):
+        rows = np.append(rows, span.start + np.flatnonzero(chunk > floor))
+        if len(rows) > count:
+            rows = rows[shares[rows].argpartition(-count)[-count:]]
+            floor = shares[rows].min()
+    return rows
+
+
+def _remaining(
+    shares: np.ndarray | None, n_rows: int, excluded: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each chunk's first row and its shares, with those of the excluded rows set to zero."""
+    for span, chunk in chunks_of(shares, n_rows):
+        if len(excluded):
+            chunk = chunk.copy()
+            chunk[excluded[(span.start <= excluded) & (excluded < span.stop)] - span.start] = 0
+        yield span.start, chunk
+
+
+def _edges(shares: np.ndarray | None, n_rows: int, excluded: np.ndarray) -> np.ndarray:
+    """The cumulative shares at the chunks' borders."""
+    return np.cumsum([0, *(chunk.sum() for _, chunk in _remaining(shares, n_rows, excluded))])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cymeans._engine.breathing import Breathing, UnresolvedError
+from cymeans._engine.breathing import Breathing
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import REFILLS
 from cymeans._engine.lloyd import Run, Settings, best_run, run_lloyd
@@ -59,14 +59,11 @@ class _Search:
         self._verbose = settings.verbose
 
     def run(self, start: np.ndarray | None) -> np.ndarray:
-        try:
-            if self._plan.is_worthwhile and start is None and self._plan.suits_restarts:
-                return self._by_restarts()
-            if self._plan.is_worthwhile:
-                return self._by_breathing(start)
-        except UnresolvedError:
-            pass
-        return self._spread_out(self._data) if start is None else start
+        if not self._plan.is_worthwhile:
+            return self._spread_out(self._data) if start is None else start
+        if start is None and self._plan.suits_restarts:
+            return self._by_restarts()
+        return self._by_breathing(start)
 
     def _by_restarts(self) -> np.ndarray:
         plan, data = self._plan, self._data
@@ -86,12 +83,13 @@ class _Search:
         self._report(data, f"{count} starts")
         left = plan.budget - count * plan.restart_work(size)
         if moves_pay or left > plan.budget / 3:
-            centers = self._breathe(data, centers, 0, left, 0)
+            centers = self._breathe(data, centers, 0, left, 0).centers
         return centers
 
     def _by_breathing(self, centers: np.ndarray | None) -> np.ndarray:
         plan, k = self._plan, self._plan.n_clusters
-        sizes = plan.sample_sizes(from_scratch=centers is None)
+        from_scratch = centers is None
+        sizes = plan.sample_sizes(from_scratch)
         shares, has_seen_all = self._data.rows.weights, False
         for size in sizes:
             # A sample's first sight of the whole may show a cluster that has no centre yet.
@@ -106,8 +104,11 @@ class _Search:
                 centers = data.take(random_rows(data, k, self._randomness.stream))
                 depth, least_breaths = k // 2, 2
             budget = plan.budget * math.sqrt(size) / sum(map(math.sqrt, sizes))
-            centers = self._breathe(data, centers, depth, budget, least_breaths)
-            del data  # before the next sample is drawn
+            breathing = self._breathe(data, centers, depth, budget, least_breaths)
+            centers = breathing.centers
+            if from_scratch and not breathing.cost:
+                centers = self._spread_out(data)
+            del data, breathing  # before the next sample is drawn
         assert centers is not None
         return centers
 
@@ -116,16 +117,23 @@ class _Search:
         return data.take(plusplus_rows(data, self._plan.n_clusters, stream, n_trials))
 
     def _sample(self, shares: np.ndarray | None, size: int) -> Dataset:
-        return draw_sample(self._data, shares, size, self._randomness.stream)
+        X = self._data.X
+        while True:
+            rows, weights = draw_sample(self._data, shares, size, self._randomness.stream)
+            # Long sparse rows tend to be the important ones, and may not all fit.
+            n_entries = 0 if self._data.is_dense else (X.indptr[rows + 1] - X.indptr[rows]).sum()
+            if n_entries <= self._plan.most_sampled_entries or size <= self._plan.n_clusters:
+                return self._data.subset(rows, weights)
+            size //= 2
 
     def _breathe(
         self, data: Dataset, centers: np.ndarray, depth: int, budget: float, least_breaths: int
-    ) -> np.ndarray:
+    ) -> Breathing:
         breathing = Breathing(data, centers, depth, self._randomness.stream)
         patience = self._plan.effort * (20 + len(centers) / 2)
         breathing.run(budget, least_breaths, patience)
         self._report(data, f"{breathing.n_breaths} relocations of centres")
-        return breathing.centers
+        return breathing
 
     def _report(self, data: Dataset, tried: str) -> None:
         if self._verbose:
