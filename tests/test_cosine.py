@@ -61,7 +61,7 @@ def test_a_fit_is_textbook_spherical_kmeans(kernels, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_the_length_of_a_row_does_not_matter(form):
     lengths = 10.0 ** np.random.default_rng(0).integers(-300, 300, (len(X), 1))
-    assert_array_equal(spherical().fit(form(X * lengths)).labels_, spherical().fit(X).labels_)
+    assert_array_equal(spherical().fit(form(X * lengths)).labels_, spherical().fit(form(X)).labels_)
 
 
 @pytest.mark.parametrize("form", FORMS)

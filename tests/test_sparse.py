@@ -109,6 +109,17 @@ def test_a_column_of_unix_times_does_not_drown_the_others():
     assert model.inertia_ == pytest.approx(reference.inertia(X, model.cluster_centers_, groups))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_far_column_that_a_few_rows_lack(kernels, metric):
+    X, _ = thinned(blobs(3000, 30), seed=1)
+    X[:, 4] = (2000 + X[:, 4]) * (np.arange(3000) % 331 > 0)
+    dense, ours = (
+        KMeans(40, metric=metric, algorithm="lloyd", random_state=0).fit(data)
+        for data in (X, sparse.csr_array(X))
+    )
+    assert_array_equal(ours.labels_, dense.labels_)
+
+
 @pytest.mark.parametrize("strategy", ["farthest", "random", "split"])
 def test_equal_rows_cost_exactly_nothing(strategy):
     with pytest.warns(cymeans.EmptyClusterWarning):

@@ -5,8 +5,7 @@
 #
 #     |score + |x|^2 - D|  <=  absolute_error |x|^2 + relative_error D + underflow,
 #
-# which docs/how-it-works.md derives. The origin and the scale affect how many rows need the exact
-# recheck, never the result.
+# which docs/how-it-works.md derives.
 
 cdef enum:
     PANEL = 16  # centres packed together, feature by feature
@@ -16,7 +15,6 @@ cdef enum:
     # however long the row is.
     SPARSE_RUN = 64
     SPARSE_SUMS = 4
-    FRAME_SAMPLE = 15  # rows whose median is the origin; a few outliers cannot move it
 
 cdef extern from *:
     # The bound holds for squared norms and distances below TRUSTED, far from overflow. A centre
@@ -30,6 +28,7 @@ cdef struct Screen:
     Py_ssize_t n_features
     double* origin  # padded with zeros to whole vectors
     float* single_origin
+    Py_ssize_t n_shifted  # for sparse rows, the columns whose origin is not zero
     double scale  # a power of two
     Py_ssize_t width  # n_features in whole cache lines
     float* centers  # -2 c, as [slot][width]
@@ -40,81 +39,6 @@ cdef struct Screen:
     float widen  # 1 / (1 - relative_error)
     float shrink  # 1 / (1 + relative_error)
     float trusted  # TRUSTED, or negative if there are too many features for the bound to hold
-
-
-cdef inline double median(double* values, Py_ssize_t count) noexcept nogil:
-    # An exchange network compiles to min and max, and so has no branch to mispredict.
-    cdef Py_ssize_t i, j
-    cdef double carried, other
-    for i in range(count // 2 + 1):
-        carried = values[i]
-        for j in range(i + 1, count):
-            other = values[j]
-            values[j] = max(carried, other)
-            carried = min(carried, other)
-        values[i] = carried
-    return values[count // 2]
-
-
-cdef inline Py_ssize_t sample_size(const Matrix* matrix) noexcept nogil:
-    return clamp(matrix.n_rows // 64, 1, FRAME_SAMPLE) | 1
-
-
-cdef inline Py_ssize_t sampled_row(const Matrix* matrix, Py_ssize_t i) noexcept nogil:
-    return (2 * i + 1) * matrix.n_rows // (2 * sample_size(matrix))
-
-
-cdef double choose_origin(Screen* screen, const Matrix* matrix, double* spare) noexcept nogil:
-    """Set the origin from a few evenly spaced dense rows; return how far they tend to reach."""
-    cdef Py_ssize_t i, feature, count = sample_size(matrix)
-    cdef double values[FRAME_SAMPLE]
-    cdef double reach[FRAME_SAMPLE]
-    cdef double factors[FRAME_SAMPLE]
-    cdef const char* rows[FRAME_SAMPLE]
-    cdef double middle, size = 0
-    cdef Matrix unscaled = matrix[0]
-    unscaled.unit = False
-    for i in range(count):
-        rows[i] = row_address(matrix, sampled_row(matrix, i))
-        reach[i], factors[i] = 0, 1
-        if matrix.unit:
-            factors[i] = unit_factor(
-                row_at(&unscaled, sampled_row(matrix, i), spare), matrix.n_features
-            )
-    for feature in range(matrix.n_features):
-        for i in range(count):
-            values[i] = factors[i] * value_at(
-                Row(rows[i] + feature * matrix.feature_stride, matrix.single), 0
-            )
-        middle = median(values, count)
-        # Half the limit, so that no row that the screen trusts can lie beyond the limit.
-        if fabs(middle) <= LARGEST_VALUE / 2:
-            screen.origin[feature] = middle
-            screen.single_origin[feature] = <float>middle if matrix.single else 0
-            size = max(size, fabs(middle))
-        for i in range(count):
-            reach[i] = max(reach[i], fabs(values[i] - screen.origin[feature]))
-    middle = median(reach, count)
-    return middle if middle > 0 else size
-
-
-cdef double sparse_reach(const Matrix* matrix) noexcept nogil:
-    """The typical size of a value. Sparse rows keep their origin, or they would turn dense."""
-    cdef Py_ssize_t i, count = 0, n_values = row_start(matrix, matrix.n_rows)
-    cdef double sizes[FRAME_SAMPLE]
-    for i in range(min(n_values, <Py_ssize_t>FRAME_SAMPLE)):
-        sizes[count] = fabs(value_at(Row(matrix.data, matrix.single), i * n_values // FRAME_SAMPLE))
-        count += sizes[count] > 0
-    return median(sizes, count) if count and not matrix.unit else 1.0
-
-
-cdef double scale_for(double reach, bint single) noexcept nogil:
-    # A float32 must hold the scale for float32 rows. For float64, the limit keeps what underflows
-    # in an exact distance below UNDERFLOW.
-    cdef int exponent = 0, limit = 120 if single else 400
-    if reach < INFINITY:
-        frexp(reach, &exponent)
-    return ldexp(1, <int>clamp(-exponent, -limit, limit))
 
 
 cdef Py_ssize_t rounded_additions(const Matrix* matrix, bint for_panel_tiles) noexcept nogil:
@@ -146,12 +70,7 @@ cdef int prepare_screen(
     screen.center_norms = <float*>owner.allocate(n_slots, sizeof(float))
     for slot in range(n_slots):
         screen.center_norms[slot] = REMOTE_SCORE
-    if owner.sparse:
-        screen.scale = scale_for(sparse_reach(matrix), matrix.single)
-    else:
-        screen.scale = scale_for(
-            choose_origin(screen, matrix, <double*>mine(owner.spare, 0)), matrix.single
-        )
+    choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
 
     cdef double error = (rounded_additions(matrix, for_panel_tiles) + 16) * <double>ROUNDOFF
     screen.trusted = TRUSTED if error <= 1.0 / 64 else -1

@@ -1,15 +1,31 @@
 # The screen's scores for a sparse row: each entry meets one cache line of a panel.
 
 
+cdef inline double screened_entry(
+    const Screen* screen, const SparseRow* row, Py_ssize_t i
+) noexcept nogil:
+    if screen.n_shifted:
+        return (entry_value(row, i) - screen.origin[entry_column(row, i)]) * screen.scale
+    return entry_value(row, i) * screen.scale
+
+
 cdef inline float sparse_norm(const Screen* screen, const SparseRow* row) noexcept nogil:
-    cdef double norm = sum_of_squares(row.entries, row.count, row.factor * screen.scale)
-    return <float>norm if norm < REMOTE else INFINITY
+    """Infinite, so that the row is not trusted, if it lacks a shifted column."""
+    cdef Py_ssize_t i, n_shifted = 0
+    cdef double norm = 0
+    if screen.n_shifted:
+        for i in range(row.count):
+            norm += screened_entry(screen, row, i) * screened_entry(screen, row, i)
+            n_shifted += screen.origin[entry_column(row, i)] != 0
+    else:
+        norm = sum_of_squares(row.entries, row.count, row.factor * screen.scale)
+    return <float>norm if norm < REMOTE and n_shifted == screen.n_shifted else INFINITY
 
 
 cdef inline void add_entry(
-    vec* sums, const SparseRow* row, Py_ssize_t i, double scale, const float* centers
+    vec* sums, const Screen* screen, const SparseRow* row, Py_ssize_t i, const float* centers
 ) noexcept nogil:
-    cdef vec value = vec_splat(<float>(entry_value(row, i) * scale))
+    cdef vec value = vec_splat(<float>screened_entry(screen, row, i))
     cdef Py_ssize_t v
     for v in range(PANEL_VECS):
         sums[v] = vec_muladd(
@@ -34,10 +50,10 @@ cdef void score_sparse_row(
                 sums[s][v] = vec_splat(0)
         while i + SPARSE_SUMS <= stop:
             for s in range(SPARSE_SUMS):
-                add_entry(sums[s], &row, i + s, screen.scale, centers)
+                add_entry(sums[s], screen, &row, i + s, centers)
             i += SPARSE_SUMS
         while i < stop:
-            add_entry(sums[SPARSE_SUMS - 1], &row, i, screen.scale, centers)
+            add_entry(sums[SPARSE_SUMS - 1], screen, &row, i, centers)
             i += 1
         for v in range(PANEL_VECS):
             for s in range(1, SPARSE_SUMS):
@@ -55,8 +71,8 @@ cdef Screened screen_sparse_row(
     cdef double product = 0
     cdef Py_ssize_t i
     for i in range(row.count):
-        product += entry_value(row, i) * center[entry_column(row, i)]
+        product += screened_entry(screen, row, i) * center[entry_column(row, i)]
     cdef float norm = sparse_norm(screen, row)
     if norm == INFINITY:
         return Screened(norm, norm)
-    return Screened(norm, <float>(product * screen.scale + screen.center_norms[slot]))
+    return Screened(norm, <float>(product + screen.center_norms[slot]))
