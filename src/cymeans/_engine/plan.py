@@ -45,8 +45,8 @@ class Plan:
         passes = 8 * min(n_rows, 8 * self._last_size) * (n_clusters + 16) * (self._width + 32)
         # Restarts need more iterations on longer and on wider data.
         iterations = min(4, max(n_rows / 8000, 1 + self._width / 300))
-        restarts = 78 * iterations * n_rows * (n_clusters + 4) * (self._width + 32)
-        restarts += 6e6 * (n_clusters + 8)
+        restarts = 78 * iterations * n_rows * (0.75 * n_clusters + 6) * (self._width + 32)
+        restarts += 4.5e6 * (n_clusters + 11)
         most_for_restarts = max(4e9, 2e10 * min(1, 5000 / n_rows))
         self.budget = effort * max(passes, min(restarts, most_for_restarts))
 
