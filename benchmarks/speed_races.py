@@ -101,10 +101,7 @@ def thread_scaling(cases: list[Case], budget: float) -> Section:
     ratios = []
     for case in cases:
         one, two = (
-            measure(
-                "lloyd", OURS, case.data, case.n_clusters, budget, OMP_NUM_THREADS=count
-            ).seconds
-            for count in "12"
+            measure("lloyd", OURS, case, budget, OMP_NUM_THREADS=count).seconds for count in "12"
         )
         ratios.append(one / two)
         section.rows.append([case.name, duration(one), duration(two), times(one / two)])
