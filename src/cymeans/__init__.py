@@ -1,5 +1,8 @@
 """Exact k-means, fast on a CPU."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from cymeans._engine.lloyd import Iteration
 from cymeans._errors import EmptyClusterWarning, NotFittedError
 from cymeans._info import BuildInfo, build_info
@@ -20,3 +23,17 @@ __all__ = [
     "kmeans_plusplus",
     "update_centers",
 ]
+
+# These need an extra, so they are imported on first use and left out of __all__.
+if TYPE_CHECKING:
+    from cymeans import plot as plot
+    from cymeans.study import analyze as analyze
+    from cymeans.study import read_table as read_table
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return importlib.import_module("cymeans.plot")
+        if name in ("analyze", "read_table"):
+            return getattr(importlib.import_module("cymeans.study"), name)
+        raise AttributeError(f"module 'cymeans' has no attribute {name!r}")

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 
 import cymeans
+from cymeans._errors import needs_extra
 
-try:
+with needs_extra("sklearn"):
     from sklearn import exceptions
     from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
-except ImportError as error:
-    raise ImportError(
-        'cymeans.sklearn needs scikit-learn: python -m pip install "cymeans[sklearn]"'
-    ) from error
 
 __all__ = ["KMeans"]
 
