@@ -1,0 +1,108 @@
+"""Numbers that stand for a missing value, judged against the rest of their column."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from cymeans.study.reading.table import Note, note_lines
+
+_NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(4)]
+_CODES = np.array(
+    [*_NINES, *(-code for code in _NINES), -200, -777, -888, -7777, -8888, -999.25]
+    # The fill values of binary formats.
+    + [-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 1e20, -1e30, 1e30, 9.96921e36]
+)
+_SAMPLE_VALUES = 1000
+_LEAST_EVIDENCE = 8  # other values needed before an everyday number such as 99 counts as a code
+_MONEY = re.compile(r"price|cost|amount|fee\b|balance|profit|revenue|sales|spend|preis|价|[$€£]")
+
+
+def remove_codes(
+    values: np.ndarray, name: str, lines: np.ndarray, markers: Iterable[str], detect: bool
+) -> tuple[np.ndarray, tuple[float, ...], list[Note]]:
+    """The values with NaN for codes and infinities, the codes, and a note on each."""
+    notes: list[Note] = []
+    removed: list[float] = []
+
+    def remove(found: np.ndarray, what: str, why: str) -> None:
+        nonlocal values
+        text = f"In {name!r}, {what} was read as missing: {why}."
+        notes.extend(note_lines(text, lines[found].tolist(), name))
+        values = np.where(found, np.nan, values)
+
+    for code in sorted(_numbers_among(markers)):
+        if (found := _equal(values, code)).any():
+            remove(found, f"{code:.10g}", "the na option names it")
+            removed.append(code)
+    extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    if np.isinf(extremes).any():
+        remove(np.isinf(values), "infinity", "it has no distance to other values")
+        extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    suspects = _suspects(values, extremes) if detect else []
+    masks = [_equal(values, code) for code in suspects]
+    if masks:
+        rest = values[~np.logical_or.reduce(masks) & (values == values)].astype(float)
+    for code, found in zip(suspects, masks, strict=True):
+        count = int(np.count_nonzero(found))
+        if why := _why_a_code(code, count, rest, name):
+            remove(found, f"{code:.10g}", f"{why}. The keep_codes option keeps it")
+            removed.append(code)
+        elif count > 2 and len(rest) and _gap(code, rest) > 0.25 * np.ptp(rest):
+            text = f"In {name!r}, {code:.10g} was kept as a value, though it stands apart."
+            notes.append(Note(f"{text} If it means missing, name it with the na option.", name))
+    return values, tuple(removed), notes
+
+
+def _numbers_among(markers: Iterable[str]) -> set[float]:
+    pattern = r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
+    return {float(m.replace(",", ".")) for m in markers if re.fullmatch(pattern, m)}
+
+
+def _equal(values: np.ndarray, code: float) -> np.ndarray:
+    with np.errstate(over="ignore"):  # a narrow float holds the code rounded, or not at all
+        return values == code
+
+
+def _suspects(values: np.ndarray, extremes: np.ndarray) -> list[float]:
+    """The codes that are an extreme of the column, or frequent enough to be in a sample."""
+    if not (extremes[0] <= -99 or extremes[1] >= 99):
+        return []
+    seen = np.concatenate([extremes, values[:: max(1, len(values) // _SAMPLE_VALUES)]])
+    held = _CODES.astype(np.float32) if values.dtype == np.float32 else _CODES
+    present = np.isin(held, seen)
+    # Several long codes round to one float32; the shortest comes first.
+    return _CODES[present][np.unique(held[present], return_index=True)[1]].tolist()
+
+
+def _gap(code: float, rest: np.ndarray) -> float:
+    return code - rest.max() if code > 0 else rest.min() - code
+
+
+def _why_a_code(code: float, count: int, rest: np.ndarray, name: str) -> str | None:
+    is_everyday = abs(code) < 500
+    if not len(rest):
+        return None if is_everyday else "the column holds nothing else"
+    beyond = rest > code if code > 0 else rest < code
+    if 0 < np.count_nonzero(beyond) <= min(count, len(rest)) / 10:  # a typo does not hide a code
+        rest = rest[~beyond]
+    low, high, gap = rest.min(), rest.max(), _gap(code, rest)
+    # Only what is twice the nearest value counts: 999.9 is a real pressure beside 993.
+    share = 2 / 3 if code > 0 and is_everyday else 1 / 2
+    if abs(code) < 9000 and code != -999 and (_MONEY.search(name.lower()) or _are_prices(rest)):
+        if is_everyday:
+            return None
+        share = 0.95
+    if gap < share * abs(code) or (is_everyday and len(rest) < _LEAST_EVIDENCE):
+        return None
+    if gap > high - low or (code < 0 and (low >= 0 or count > 2)):
+        return f"it is a common code, far from the other values ({low:.6g} to {high:.6g})"
+    return None
+
+
+def _are_prices(values: np.ndarray) -> bool:
+    """Whether most of the distinct values end as 19, 249 or 4.99 do."""
+    cents = np.round(np.unique(values[:_SAMPLE_VALUES].clip(0, 1e9)) * 100)
+    return bool(np.mean((cents % 1000 == 900) | (cents % 100 == 99) | (cents % 100 == 95)) > 0.5)

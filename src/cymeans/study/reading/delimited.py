@@ -1,0 +1,202 @@
+"""Delimited text as a grid."""
+
+from __future__ import annotations
+
+import warnings
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cymeans.study.reading.decoding import decode
+from cymeans.study.reading.layout import Layout, find_layout, is_blank, unique_names
+from cymeans.study.reading.limits import check_shape
+from cymeans.study.reading.options import Options
+from cymeans.study.reading.records import (
+    ALIGNED,
+    Records,
+    find_separator,
+    first_lines,
+    is_comment,
+    sample_rows,
+)
+from cymeans.study.reading.spelling import (
+    MISSING_WORDS,
+    Kind,
+    agreed_mark,
+    count_marks,
+    is_padded_code,
+    kinds_of,
+)
+from cymeans.study.reading.table import Grid, Note, note_lines, quote
+
+# The spellings that pandas settles at no cost. Any other makes a column text, to be read later.
+_MISSING = sorted({f(w) for w in MISSING_WORDS for f in (str, str.upper, str.title)} | {"NaN"})
+
+
+def read_delimited(path: Path, options: Options) -> Grid:
+    data, notes = decode(path.read_bytes(), options.encoding)
+    head = first_lines(data, options.header if isinstance(options.header, int) else 0)
+    if "".join(head[:2]).lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html", "<table")):
+        raise ValueError("The file is JSON, XML or HTML, not a delimited table. Export it as CSV.")
+    separator = options.separator or find_separator(data, head)
+    rows = [
+        row for row in sample_rows(head, separator) if not head[row.line - 1].startswith("sep=")
+    ]
+    layout = find_layout(rows, options, aligned=separator == ALIGNED)
+    notes += layout.notes
+    width = len(layout.names)
+    records = Records(data, separator, layout.data[0].line)
+    notes += note_lines(
+        "A quoted cell holds a line break, so its row takes several lines.", records.spanning(width)
+    )
+    kept = _sort_out(records, layout, notes)
+    check_shape(int(kept.sum()), widest := max(width, int(records.widths[kept].max())))
+
+    marks = count_marks([cell for row in layout.data for cell in row.cells])
+    decimal = options.decimal or agreed_mark(marks)
+    sample = list(zip_longest(*(row.cells for row in layout.data), fillvalue=""))
+    codes = [] if options.decimal else [i for i, c in enumerate(sample) if is_padded_code(c)]
+
+    def parse(**how: Any) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                records.stream(kept),
+                sep=r"\s+" if separator == ALIGNED else separator,
+                header=None,
+                names=range(widest),
+                index_col=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                **how,
+            )
+
+    frame = parse(
+        na_values=_MISSING, decimal=decimal or ".", dtype=dict.fromkeys(codes, str) or None
+    )
+    numbers = np.flatnonzero(kept)
+    _check_extra_cells(frame, width, records, numbers, notes)
+    columns = [i for i in range(width) if not (is_blank(layout.names[i]) and _is_void(frame[i]))]
+    all_names, renamed = unique_names(layout.names)
+    names = [all_names[i] for i in columns]
+    filled = _filled_rows(frame, columns, records, numbers)
+    if decimal is None and (separator == ";" or marks[","]):
+        notes += _note_dots(sample, all_names)
+
+    def shape(parsed: pd.DataFrame) -> pd.DataFrame:
+        parsed.columns = all_names + list(range(width, widest))
+        parsed = parsed if len(names) == widest else parsed[names]
+        return parsed if filled.all() else parsed[filled]
+
+    return Grid(
+        shape(frame),
+        records.lines[numbers[filled]],
+        lambda: shape(parse(dtype=str, na_filter=False)),
+        (*notes, *renamed),
+        separator,
+        decimal,
+    )
+
+
+def _sort_out(records: Records, layout: Layout, notes: list[Note]) -> np.ndarray:
+    """A mask of the records without the blank lines, comments and footer."""
+    # Blank names at the end of the header need no cells.
+    named = [i for i, name in enumerate(layout.names) if not is_blank(name)]
+    width = len(layout.names)
+    needed = named[-1] + 1 if named else width
+    kept = np.ones(len(records.lines), bool)
+    odd = (records.widths < max(needed, 2)) | (records.widths > width)
+    comments = []
+    for record in np.flatnonzero(odd & (records.widths != _usual_width(records, width))):
+        text = records.text(record)
+        if is_blank(text) or is_comment(text):
+            kept[record] = False
+            comments += [records.lines[record]] * (not is_blank(text))
+    notes += note_lines("Comment lines are not data.", comments)
+
+    footer = []
+    for record in np.flatnonzero(kept)[:0:-1]:
+        if not odd[record] or records.widths[record] == width:
+            break
+        row = records.row(record)
+        if row.kinds[0] is not Kind.WORD or 2 * row.n_values >= max(layout.data[0].n_values, 1):
+            break
+        kept[record] = False
+        footer.append(row.line)
+    notes += note_lines("The lines below the table are a footer, not data.", footer[::-1])
+
+    if not kept.any():
+        raise ValueError("The table has a header but no rows of data.")
+    short = np.flatnonzero(kept & (records.widths < needed))
+    if len(short) and records.separator == ALIGNED:
+        raise _ragged(records, short[0], width, "Write NA in the empty cells")
+    notes += note_lines(
+        f"Rows with fewer than {needed} cells were read as lacking their last ones.",
+        records.lines[short],
+    )
+    return kept
+
+
+def _usual_width(records: Records, width: int) -> int:
+    """A width above the header's that nearly every record has, from trailing separators."""
+    first = int(records.widths[0])
+    return first if first > width and np.mean(records.widths == first) > 0.5 else -1
+
+
+def _check_extra_cells(
+    frame: pd.DataFrame, width: int, records: Records, numbers: np.ndarray, notes: list[Note]
+) -> None:
+    extra = frame.iloc[:, width:].notna().to_numpy().any(axis=1)
+    remarks = []
+    for record in numbers[extra]:
+        row = records.row(record)
+        if all(map(is_blank, row.cells[width:])):
+            continue
+        # Between spaces, words after a complete row of numbers cannot have shifted anything.
+        is_remark = Kind.WORD not in row.kinds[:width] and Kind.NUMBER not in row.kinds[width:]
+        if records.separator != ALIGNED or not is_remark:
+            advice = "Put quotes around cells that hold the separator"
+            raise _ragged(records, record, width, advice)
+        remarks.append(row.line)
+    notes += note_lines("Remarks after the last column were ignored.", remarks)
+
+
+def _ragged(records: Records, record: int, width: int, advice: str) -> ValueError:
+    return ValueError(
+        f"Line {records.lines[record]} has {records.widths[record]} cells separated by "
+        f"{records.separator!r}, but the table has {width} columns: {quote(records.text(record))}. "
+        f"{advice}, or set the separator or header option."
+    )
+
+
+def _is_void(column: pd.Series) -> bool:
+    return all(is_blank(str(cell)) for cell in column.dropna())
+
+
+def _filled_rows(
+    frame: pd.DataFrame, columns: list[int], records: Records, numbers: np.ndarray
+) -> np.ndarray:
+    """A mask without the rows of bare separators. A row of NA is still a row."""
+    suspects = np.arange(len(frame))
+    for column in columns:
+        if not len(suspects):
+            break
+        missing = frame[column].isna().to_numpy()
+        suspects = suspects[missing[suspects]]
+    filled = np.ones(len(frame), bool)
+    filled[suspects] = [not all(map(is_blank, records.row(r).cells)) for r in numbers[suspects]]
+    return filled
+
+
+def _note_dots(sample: list[tuple[str, ...]], names: list[str]) -> list[Note]:
+    """Where decimal commas are likely, 1.234 may be a thousand and more."""
+    notes = []
+    for name, cells in zip(names, sample, strict=False):
+        dotted = [cell for cell in cells if "." in cell]
+        if dotted and not count_marks(cells) and kinds_of(dotted[:1]) == [Kind.NUMBER]:
+            text = f"In {name!r}, the dot of {quote(dotted[0])} was read as a decimal point."
+            notes.append(Note(f"{text} If it separates thousands, set decimal to ','.", name))
+    return notes

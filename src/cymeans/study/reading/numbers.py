@@ -1,0 +1,168 @@
+"""Columns of text, or of text among numbers, read as numbers."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cymeans.study.reading.spelling import (
+    MISSING_WORDS,
+    Spelling,
+    agreed_mark,
+    count_marks,
+    is_padded_code,
+    plain_text,
+    spelling_of,
+)
+from cymeans.study.reading.table import Note, note_lines, quote
+
+_SAMPLE_CELLS = 500
+_STRAY_SHARE = 0.05  # more text than this means something, such as "T" for a trace of rain
+_NEARLY_A_NUMBER = re.compile(r"[^\w]{0,3}9[9.,' ]*[^9]{0,8}")
+
+
+@dataclass(frozen=True)
+class Column:
+    values: np.ndarray | None  # None if the column is not numeric
+    notes: tuple[Note, ...] = ()
+    text_reason: str | None = None
+
+
+def holds_text(column: pd.Series) -> bool:
+    return column.dtype.kind in "OSU" and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def sample_cells(column: pd.Series) -> list[object]:
+    cells = column.iloc[:: max(1, len(column) // _SAMPLE_CELLS)].dropna()
+    return (cells if len(cells) > 20 else column.dropna().iloc[:_SAMPLE_CELLS]).tolist()
+
+
+def read_column(
+    column: pd.Series,
+    lines: np.ndarray,
+    markers: frozenset[str],
+    given: str | None,
+    shown: str | None,
+) -> Column:
+    """``given`` is the user's decimal mark, and ``shown`` the one that the table's numbers show."""
+    if column.dtype.kind in "fiu":
+        if isinstance(column.dtype, np.dtype) or not column.hasnans:
+            return Column(np.asarray(column))
+        return Column(column.to_numpy(float, na_value=np.nan))
+    if not holds_text(column):
+        return Column(None)
+    missing = MISSING_WORDS | markers
+    sample = [str(cell) for cell in sample_cells(column)]
+    sample = [cell for cell in sample if cell.strip().lower() not in missing]
+    shapes = plain_text(sample)[1]
+    n_numeric = sum(bool(spelling_of(s) or _NEARLY_A_NUMBER.fullmatch(s[:80])) for s in shapes)
+    if 2 * n_numeric < len(sample):
+        return Column(None)
+    if given is None and is_padded_code(sample):
+        reason = f"its cells, such as {quote(min(sample))}, are codes of a fixed number of digits"
+        return Column(None, (), f"{reason}; set the decimal option to read them as numbers")
+
+    cells = column.to_numpy(object)
+    types, distinct = pd.factorize(np.frompyfunc(type, 1, 1)(cells))
+    is_number = np.array([_is_number_type(kind) for kind in distinct])[types]
+    values = np.full(len(cells), np.nan)
+    values[is_number] = cells[is_number]
+    rows = np.flatnonzero(~is_number & column.notna().to_numpy())
+    text = _Text([str(cell) for cell in cells[rows]], lines[rows], str(column.name))
+    read = text.read(missing, given, shown, n_typed=int(np.count_nonzero(values == values)))
+    if read.values is None:
+        return read
+    values[rows] = read.values
+    return Column(values, read.notes)
+
+
+def _is_number_type(kind: type) -> bool:
+    return issubclass(kind, numbers.Number) and not issubclass(
+        kind, bool | complex | np.timedelta64
+    )
+
+
+class _Text:
+    """The text cells of one column, grouped by shape."""
+
+    def __init__(self, cells: list[str], lines: np.ndarray, name: str) -> None:
+        plain, shapes = plain_text(cells)
+        self.cells, self.lines, self.name = np.array(plain, object), lines, name
+        codes, distinct = pd.factorize(np.array(shapes, object))
+        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        self.groups = list(zip(map(spelling_of, distinct), groups, strict=False))
+        self.spelled = [(spelling, rows) for spelling, rows in self.groups if spelling]
+
+    def read(
+        self, missing: frozenset[str], given: str | None, shown: str | None, n_typed: int
+    ) -> Column:
+        ambiguous = [rows for spelling, rows in self.spelled if spelling.is_ambiguous]
+        mark = given or self._own_mark(ambiguous) or shown
+        with_comma = [rows[0] for rows in ambiguous if "," in self.cells[rows[0]]]
+        if mark is None and with_comma:
+            return self._stays_text(
+                f"{self._cite(min(with_comma))} may have a decimal comma or a thousands separator; "
+                "set the decimal option to ',' or '.'"
+            )
+        mark = mark or "."
+        values = np.full(len(self.cells), np.nan)
+        strays: list[int] = []
+        units: dict[str, int] = {}
+        for spelling, rows in self.groups:
+            if spelling and mark in spelling.groups:
+                values[rows] = _parse(self.cells[rows], spelling, mark)
+                units.setdefault(spelling.unit, rows[0])
+            else:
+                strays += [row for row in rows if self.cells[row].strip().lower() not in missing]
+        units.pop("", None)
+        if len(units) > 1:
+            first, second = map(self._cite, list(units.values())[:2])
+            return self._stays_text(f"its units differ, as in {first} and {second}; convert them")
+        strays.sort()
+        n_filled = n_typed + np.count_nonzero(values == values) + len(strays)
+        if len(strays) > max(_STRAY_SHARE * n_filled, min(2, n_filled // 3)):
+            return self._stays_text(
+                f"{len(strays):,} of its {n_filled:,} cells are not plain numbers, such as "
+                f"{self._cite(strays[0])}; remove units from the cells, or name markers of "
+                "missing values with the na option"
+            )
+        return Column(values, tuple(self._notes(mark, ambiguous, units, strays)))
+
+    def _own_mark(self, ambiguous: list[np.ndarray]) -> str | None:
+        marks: Counter[str] = Counter()
+        for spelling, rows in self.spelled:
+            if len(spelling.groups) == 1:
+                marks[next(iter(spelling.groups))] += len(rows)
+        if marks:
+            return marks.most_common(1)[0][0]
+        return agreed_mark(count_marks([cell for rows in ambiguous for cell in self.cells[rows]]))
+
+    def _notes(
+        self, mark: str, ambiguous: list[np.ndarray], units: dict[str, int], strays: list[int]
+    ) -> list[Note]:
+        texts = [f"the unit {unit!r} was taken off the numbers." for unit in units]
+        if ambiguous:
+            cell = self.cells[ambiguous[0][0]]
+            role = "the decimal mark" if mark in cell else "a thousands separator"
+            texts.append(f"{quote(cell)} was read with {role}. The decimal option overrides this.")
+        notes = [Note(f"In {self.name!r}, {text}", self.name) for text in texts]
+        examples = ", ".join(map(quote, list(dict.fromkeys(self.cells[strays]))[:3]))
+        text = f"In {self.name!r}, text among the numbers ({examples}) was read as missing."
+        return notes + note_lines(text, self.lines[strays], self.name)
+
+    def _cite(self, row: int) -> str:
+        return f"{quote(self.cells[row])} on line {self.lines[row]}"
+
+    def _stays_text(self, reason: str) -> Column:
+        return Column(None, (), reason)
+
+
+def _parse(cells: np.ndarray, spelling: Spelling, mark: str) -> np.ndarray:
+    digits = "\0".join([cell[spelling.digits] for cell in cells])
+    digits = digits.replace(spelling.groups[mark], "").replace(mark, ".")
+    return spelling.sign * np.fromiter(map(float, digits.split("\0")), float, len(cells))

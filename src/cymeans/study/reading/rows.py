@@ -1,0 +1,143 @@
+"""Rows inside a table that are not data: repeated headers, comments, totals and footers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from cymeans.study.reading.layout import unique_names
+from cymeans.study.reading.numbers import holds_text
+from cymeans.study.reading.spelling import Kind, kinds_of
+from cymeans.study.reading.table import Note, note_lines
+
+_TOTAL = (
+    r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|total general|total geral"
+    r"|итого|合计|总计|小计|合計"
+)
+_STATISTIC = r"average|avg|mean|median|min|max|minimum|maximum|count|std|mittelwert|平均值?"
+_SUMMARY = re.compile(rf"\s*(?:{_TOTAL}|{_STATISTIC})\s*(?::|\(.*\))?\s*", re.IGNORECASE)
+_SUBTOTAL = rf"(?i)(?:^|\s)(?:{_TOTAL})(?:$|[\s:])"
+_LONGEST_FOOTER = 50
+_LABEL_COLUMNS = 3  # a row's label is near its start
+
+
+def _text_columns(frame: pd.DataFrame) -> list[pd.Series]:
+    first = (frame.iloc[:, i] for i in range(min(_LABEL_COLUMNS, frame.shape[1])))
+    return [column for column in first if holds_text(column)]
+
+
+def _rows_matching(column: pd.Series, pattern: str) -> np.ndarray:
+    if column.dtype == object:  # numbers among the text would be slow to print
+        column = pd.Series([c if type(c) is str else "" for c in column.to_numpy()])
+    found = column.astype("string[pyarrow]").str.contains(pattern, na=False)
+    return np.flatnonzero(found.to_numpy(bool))
+
+
+def _texts(frame: pd.DataFrame, rows: np.ndarray | slice) -> list[list[str]]:
+    cells = frame.iloc[rows].to_numpy(object)
+    return [list(map(str, row)) for row in np.where(pd.isna(cells), "", cells)]
+
+
+def drop_text_rows(frame: pd.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, list[Note]]:
+    """A mask without the rows that their text gives away, and notes on them."""
+    kept = np.ones(len(frame), bool)
+    notes: list[Note] = []
+
+    def drop(rows: Collection[int], text: str) -> None:
+        kept[list(rows)] = False
+        notes.extend(note_lines(text, lines[sorted(rows)]))
+
+    if columns := _text_columns(frame):
+        drop(_repeated_headers(frame, columns[0]), "Repeats of the header are not data.")
+        comments = _rows_matching(columns[0], "^# ") if columns[0].name == frame.columns[0] else ()
+        if len(comments) < len(frame) / 2:
+            drop(comments, "Comment lines are not data.")
+        totals, footer = _below_the_data(frame, lines, columns)
+        drop(totals, "A row of totals or other statistics is not data.")
+        drop(footer, "The lines below the table are a footer, not data.")
+    return kept, notes
+
+
+def _repeated_headers(frame: pd.DataFrame, column: pd.Series) -> list[int]:
+    rows = np.flatnonzero(column.isin([column.name, f"\ufeff{column.name}", f"{column.name} "]))
+    names = list(frame.columns)
+    return [
+        row
+        for row, cells in zip(rows, _texts(frame, rows), strict=True)
+        if unique_names(cell.lstrip("\ufeff") for cell in cells)[0] == names
+    ]
+
+
+def _below_the_data(
+    frame: pd.DataFrame, lines: np.ndarray, columns: list[pd.Series]
+) -> tuple[list[int], list[int]]:
+    totals: list[int] = []
+    footer: list[int] = []
+    top = max(1, len(frame) - _LONGEST_FOOTER)
+    for row in range(len(frame) - 1, top - 1, -1):
+        cells = _texts(frame, slice(row, row + 1))[0]
+        filled = [cell for cell in cells if cell.strip()]
+        kinds = kinds_of(filled)
+        if not filled or kinds[0] is not Kind.WORD:
+            break
+        # "Average" is a rating where other rows have it too.
+        if _SUMMARY.fullmatch(filled[0]) and sum(c.isin(filled[:1]).sum() for c in columns) == 1:
+            totals.append(row)
+        elif len(filled) == 1 < len(cells) and _is_prose(filled[0], lines[row] - lines[row - 1]):
+            footer.append(row)
+        else:
+            break
+    return totals, footer
+
+
+def _is_prose(cell: str, step: int) -> bool:
+    """Unlike a name whose row has no values, a footer is a phrase or follows an empty line."""
+    return step > 1 or ":" in cell or len(cell.split()) > 2
+
+
+def drop_sums(
+    frame: pd.DataFrame, numeric: list[np.ndarray], lines: np.ndarray
+) -> tuple[np.ndarray, list[Note]]:
+    """A mask without the rows that add up others: the first, the last, or one labelled a total."""
+    kept = np.ones(len(frame), bool)
+    matches = [_rows_matching(column, _SUBTOTAL) for column in _text_columns(frame)]
+    labelled = np.unique(np.concatenate([np.empty(0, int), *matches]))
+    doubtful = labelled
+    if len(labelled) and numeric:
+        starts = np.concatenate([[0], labelled[:-1] + 1])
+        votes = np.zeros(len(labelled))
+        for values in numeric:
+            sums = np.concatenate([[0], np.nancumsum(values, dtype=float)])
+            votes += _is_sum(values[labelled], sums[labelled] - sums[starts])
+        kept[labelled[2 * votes >= len(numeric)]] = False
+        doubtful = labelled[kept[labelled]]
+    for end in (len(frame) - 1, 0):
+        others = kept.copy()
+        others[end] = False
+        if kept[end] and _adds_up(end, others, numeric, is_labelled=end in labelled):
+            kept[end] = False
+    notes = note_lines("A row that is the sum of other rows is a total, not data.", lines[~kept])
+    text = "A row labelled as a total was kept, since it is not the sum of the rows above it."
+    return kept, notes + note_lines(text, lines[doubtful[kept[doubtful]]])
+
+
+def _is_sum(value: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return (value != 0) & np.isclose(value, total, rtol=1e-4, atol=0)
+
+
+def _adds_up(row: int, others: np.ndarray, numeric: list[np.ndarray], is_labelled: bool) -> bool:
+    filled = [values for values in numeric if np.isfinite(values[row])]
+    if not filled or np.count_nonzero(others) < (2 if is_labelled else 5):
+        return False
+    # Unlabelled, it takes most columns: in one, small whole numbers can add up by chance.
+    needed = 1 if is_labelled else len(filled) // 2 + 1
+    for n_left, values in zip(range(len(filled), 0, -1), filled, strict=True):
+        if not 0 < needed <= n_left:
+            break
+        total = values.sum(where=others & (values == values), dtype=float)
+        if _is_sum(values[row], total) and np.count_nonzero(values[others]) > 1:
+            needed -= 1
+    return needed == 0
