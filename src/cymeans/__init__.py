@@ -3,10 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from cymeans._choose_k import KChoice, KScore, choose_k
 from cymeans._engine.lloyd import Iteration
 from cymeans._errors import EmptyClusterWarning, NotFittedError
 from cymeans._info import BuildInfo, build_info
 from cymeans._kmeans import KMeans
+from cymeans._labelings import adjusted_rand_score, normalized_mutual_info_score
+from cymeans._silhouette import silhouette_samples, silhouette_score
 from cymeans._steps import assign, distances, kmeans_plusplus, update_centers
 from cymeans._version import __version__
 
@@ -14,13 +17,20 @@ __all__ = [
     "BuildInfo",
     "EmptyClusterWarning",
     "Iteration",
+    "KChoice",
     "KMeans",
+    "KScore",
     "NotFittedError",
     "__version__",
+    "adjusted_rand_score",
     "assign",
     "build_info",
+    "choose_k",
     "distances",
     "kmeans_plusplus",
+    "normalized_mutual_info_score",
+    "silhouette_samples",
+    "silhouette_score",
     "update_centers",
 ]
 

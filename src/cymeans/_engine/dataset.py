@@ -47,7 +47,7 @@ class Dataset:
 
     def set_zero_rows_aside(self) -> bool:
         """For cosine, take the weight from rows without a direction; say if any row keeps one."""
-        if not self.cosine or not (zero := self._zero_rows()).any():
+        if not self.cosine or not (zero := self.zero_rows()).any():
             return True
         weights = np.ones(len(zero)) if self.rows.weights is None else self.rows.weights.copy()
         self._cost_offset = 2 * float(weights[zero].sum())
@@ -103,24 +103,24 @@ class Dataset:
         """One assignment, with no bounds kept for another."""
         labels = _kernels.active.make_assigner(self.rows, len(centers), False).assign(centers)
         if self.cosine:
-            labels[self._zero_rows()] = 0
+            labels[self.zero_rows()] = 0
         return labels
 
     def label_zero_rows(self, labels: np.ndarray) -> None:
         """Give the label of `nearest` to the rows that were set aside."""
         if self.cosine and self.rows.weights is not None:
-            labels[self._zero_rows()] = 0
+            labels[self.zero_rows()] = 0
 
     def distances(self, centers: np.ndarray, squared: bool = False) -> np.ndarray:
         table = _kernels.active.distance_table(self.rows, centers, squared or self.cosine)
         if self.cosine:
             table /= 2
-            table[self._zero_rows()] = 1
+            table[self.zero_rows()] = 1
             if squared:
                 table *= table
         return table
 
-    def _zero_rows(self) -> np.ndarray:
+    def zero_rows(self) -> np.ndarray:
         origin = np.zeros((1, self.X.shape[1]))
         return _kernels.active.own_distances(self.rows, origin) == 0
 

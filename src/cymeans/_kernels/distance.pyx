@@ -2,8 +2,8 @@
 
 cdef enum:
     COST_BLOCK_VALUES = 1 << 15
-    # A tile of the distance table: eight accumulators, which every instruction set can hold.
-    TABLE_ROWS = 4
+    # A tile of the distance table; its accumulators take half of the registers.
+    TABLE_ROWS = 4 + 4 * (LANES // 16)
     TABLE_VECS = 2
     TABLE_CENTERS = TABLE_VECS * DLANES
     # Sparse rows use |x|^2 + |c|^2 - 2 x.c only where that loses less than a digit.
@@ -71,7 +71,14 @@ def own_distances(rows, centers, labels=None, indices=None):
 
 
 cdef inline void distance_tile(
-    const double* rows, const double* panel, Py_ssize_t n_features, bint squared, double* out
+    const double* rows,
+    Py_ssize_t row_step,
+    Py_ssize_t feature_step,
+    const double* panel,
+    Py_ssize_t n_features,
+    bint squared,
+    double* out,
+    Py_ssize_t out_step,
 ) noexcept nogil:
     """Write TABLE_ROWS x TABLE_CENTERS distances. `panel` holds the centres feature by feature."""
     cdef dvec totals[TABLE_ROWS][TABLE_VECS]
@@ -84,14 +91,14 @@ cdef inline void distance_tile(
         for r in range(TABLE_ROWS):
             for v in range(TABLE_VECS):
                 gaps = dvec_sub(
-                    dvec_splat(rows[r * n_features + feature]),
+                    dvec_splat(rows[r * row_step + feature * feature_step]),
                     dvec_load(panel + feature * TABLE_CENTERS + v * DLANES),
                 )
                 totals[r][v] = dvec_muladd(gaps, gaps, totals[r][v])
     for r in range(TABLE_ROWS):
         for v in range(TABLE_VECS):
             dvec_store(
-                out + r * TABLE_CENTERS + v * DLANES,
+                out + r * out_step + v * DLANES,
                 totals[r][v] if squared else dvec_sqrt(totals[r][v]),
             )
 
@@ -196,7 +203,14 @@ cdef class DistanceTable(Kernel):
             start = 0
             while start < count:
                 distance_tile(
-                    rows + start * n_features, self.panel_at(panel), n_features, self.squared, tile
+                    rows + start * n_features,
+                    n_features,
+                    1,
+                    self.panel_at(panel),
+                    n_features,
+                    self.squared,
+                    tile,
+                    TABLE_CENTERS,
                 )
                 for r in range(min(<Py_ssize_t>TABLE_ROWS, count - start)):
                     self.store(first + start + r, panel, tile + r * TABLE_CENTERS)

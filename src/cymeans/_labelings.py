@@ -1,0 +1,110 @@
+"""Labels of any type as numbers, and how well two labelings of the same rows agree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cymeans._parameters import check_choice
+
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
+    "arithmetic": lambda a, b: (a + b) / 2,
+    "geometric": lambda a, b: math.sqrt(a * b),
+    "max": max,
+    "min": min,
+}
+
+
+def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each label as a number from 0 up, with none skipped, and how many rows have each number."""
+    values = np.asarray(labels)
+    if values.dtype.kind in "US" and isinstance(labels, list | tuple):
+        values = np.array(labels, object)  # NumPy makes 1 and "1" the same, and NaN a word
+    if values.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, one label a row, but has shape {values.shape}.")
+    if values.dtype.kind in "iub" and len(values):
+        if values.dtype.kind != "i" or values.itemsize < 8:
+            values = values.astype(np.int64)
+        least = int(values.min())
+        if int(values.max()) - least <= 2 * len(values):  # counting is quicker than sorting
+            values = values - least if least else values
+            sizes = np.bincount(values)
+            if sizes.all():
+                return values, sizes
+            return (np.cumsum(sizes > 0) - 1)[values], sizes[sizes > 0]
+    if values.dtype.kind == "O":
+        numbers = {label: number for number, label in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
+        missing = any(
+            label is None or type(label).__name__ == "NAType" or label != label for label in numbers
+        )
+    else:
+        distinct, codes = np.unique(values, return_inverse=True)
+        missing = (distinct != distinct).any()
+    if missing:
+        raise ValueError(f"{name} has missing values. Drop those rows, or give them a label.")
+    return codes, np.bincount(codes)
+
+
+def _group_sizes(labels_true: Any, labels_pred: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of the groups of each labeling, and of the groups that share both labels."""
+    first, first_sizes = encode_labels(labels_true, "labels_true")
+    second, second_sizes = encode_labels(labels_pred, "labels_pred")
+    if len(first) != len(second):
+        raise ValueError(
+            f"labels_true has {len(first)} labels and labels_pred has {len(second)}; "
+            "they must label the same rows."
+        )
+    return first_sizes, second_sizes, encode_labels(first * len(second_sizes) + second, "")[1]
+
+
+def _pairs(sizes: np.ndarray) -> int:
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _entropy(sizes: np.ndarray) -> float:
+    shares = np.sort(sizes) / sizes.sum()
+    return float(-(shares * np.log(shares)).sum())
+
+
+def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:
+    """How often two labelings agree on a pair of rows, beyond chance (Hubert and Arabie, 1985).
+
+    It is 1 for the same groups under any names, and near 0 for unrelated ones.
+
+    Examples
+    --------
+    >>> adjusted_rand_score([0, 0, 1, 1], ["b", "b", "a", "a"])
+    1.0
+    """
+    sizes = _group_sizes(labels_true, labels_pred)
+    first, second, both = map(_pairs, sizes)  # Python integers, whose products cannot overflow
+    if first == second == both:
+        return 1.0
+    total = math.comb(int(sizes[0].sum()), 2)
+    return 2 * (both * total - first * second) / ((first + second) * total - 2 * first * second)
+
+
+def normalized_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, average_method: str = "arithmetic"
+) -> float:
+    """The information that two labelings share, from 0 for none to 1 for the same groups.
+
+    `average_method` is the mean of their entropies that divides it: "arithmetic", "geometric",
+    "min" or "max".
+
+    Examples
+    --------
+    >>> normalized_mutual_info_score([0, 0, 1, 1], [0, 1, 0, 1])
+    0.0
+    """
+    average = _AVERAGES[check_choice(average_method, "average_method", _AVERAGES)]
+    sizes = _group_sizes(labels_true, labels_pred)
+    if len(sizes[0]) == len(sizes[1]) == len(sizes[2]):
+        return 1.0
+    first, second, both = map(_entropy, sizes)
+    shared = min(first + second - both, first, second)
+    return shared / average(first, second) if shared > 0 else 0.0

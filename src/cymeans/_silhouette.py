@@ -1,0 +1,191 @@
+"""Silhouettes (Rousseeuw, 1987), exact and in memory linear in the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
+from cymeans._engine.randomness import Randomness
+from cymeans._errors import needs_extra
+from cymeans._inputs import as_matrix, is_sparse
+from cymeans._kernels.limits import check_values
+from cymeans._labelings import encode_labels
+from cymeans._parameters import check_count, check_n_threads, check_random_state
+
+_VALUES_PER_BLOCK = 2**21
+_SHARE_FOR_SMALL_CLUSTERS = 0.25  # of a sample: divided equally, where the rest goes by size
+
+
+def silhouette_samples(
+    X: Any, labels: Any, *, metric: Any = "euclidean", n_threads: int | None = None, **kwds: Any
+) -> np.ndarray:
+    """How much nearer each row is to its own cluster than to the next, from -1 to 1.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    labels : array-like of shape (n_samples,)
+        Of any type, with 2 to ``n_samples - 1`` distinct values.
+    metric : str or callable, default="euclidean"
+        "euclidean" takes time quadratic in the rows, "cosine" and "sqeuclidean" linear. With
+        "precomputed", X holds the distances. Any other metric, and `kwds`, go to scikit-learn's
+        ``pairwise_distances``.
+    n_threads : int, optional
+
+    Returns
+    -------
+    ndarray of shape (n_samples,), in X's float width
+        Zero for a row that is alone in its cluster.
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [2], [7], [9]], [0, 0, 1, 1]).round(2).tolist()
+    [0.75, 0.67, 0.67, 0.75]
+    """
+    X, codes, sizes = _checked(X, labels, metric)
+    return _silhouettes(X, codes, sizes, metric, n_threads, kwds).astype(X.dtype, copy=False)
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    sample_size: int | None = None,
+    random_state: Any = None,
+    n_threads: int | None = None,
+    **kwds: Any,
+) -> float:
+    """The mean of :func:`silhouette_samples`, or an estimate from `sample_size` rows.
+
+    A sample holds at least two rows of each cluster that has two, even if that makes it larger
+    than `sample_size`. Each cluster counts by its size among all the rows.
+
+    Examples
+    --------
+    >>> round(silhouette_score([[0], [2], [7], [9]], [0, 0, 1, 1]), 3)
+    0.708
+    """
+    X, codes, sizes = _checked(X, labels, metric)
+    check_random_state(random_state)
+    if sample_size is None or check_count(sample_size, "sample_size", 1, "None or ") >= len(codes):
+        return float(_silhouettes(X, codes, sizes, metric, n_threads, kwds).mean())
+    check_values(X, "X")
+    rows, counts = _draw_by_cluster(codes, sizes, sample_size, Randomness(random_state).stream)
+    X, codes = X[np.ix_(rows, rows)] if metric == "precomputed" else X[rows], codes[rows]
+    values = _silhouettes(X, codes, counts, metric, n_threads, kwds)
+    return float(np.average(values, weights=(sizes / counts)[codes]))
+
+
+def _checked(X: Any, labels: Any, metric: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    X = as_matrix(X)
+    codes, sizes = encode_labels(labels, "labels")
+    if len(codes) != X.shape[0]:
+        raise ValueError(f"labels has {len(codes)} entries, but X has {X.shape[0]} rows.")
+    if not 2 <= len(sizes) < len(codes):
+        raise ValueError(
+            f"Number of labels is {len(sizes)}, but a silhouette needs 2 to n_samples - 1 = "
+            f"{len(codes) - 1} clusters."
+        )
+    if metric == "precomputed":
+        check_values(X, "X")
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"Precomputed distances must be square, but X has shape {X.shape}.")
+        if X.min() < 0 or X.diagonal().max() > 100 * np.finfo(X.dtype).eps:
+            raise ValueError("Precomputed distances must be >= 0, with zeros on the diagonal.")
+    return X, codes.astype(np.int32), sizes
+
+
+def _by_cluster(codes: np.ndarray) -> np.ndarray:
+    # NumPy sorts integers of up to 16 bits in linear time.
+    return codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable")
+
+
+def _draw_by_cluster(
+    codes: np.ndarray, sizes: np.ndarray, size: int, stream: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """Different rows, and how many of them each cluster has."""
+    counts = np.minimum(sizes, max(2, int(_SHARE_FOR_SMALL_CLUSTERS * size / len(sizes))))
+    if (left := size - counts.sum()) > 0:
+        spare = np.cumsum(sizes - counts)
+        counts += np.diff(spare * left // spare[-1], prepend=0)
+    choose = np.random.default_rng(stream.randint(2**31)).choice
+    members = np.split(_by_cluster(codes), sizes.cumsum()[:-1])
+    rows = [choose(each, count, replace=False) for each, count in zip(members, counts, strict=True)]
+    return np.sort(np.concatenate(rows)), counts
+
+
+def _silhouettes(
+    X: Any, codes: np.ndarray, sizes: np.ndarray, metric: Any, n_threads: Any, kwds: dict[str, Any]
+) -> np.ndarray:
+    options = {name: value for name, value in kwds.items() if name != "n_jobs"}
+    data = Dataset(X, None, metric == "cosine", len(codes), check_n_threads(n_threads))
+    euclidean = metric in ("euclidean", "l2") and not options
+    if euclidean and data.is_dense:
+        order, own, nearest = _by_cluster(codes), np.empty(len(codes)), np.empty(len(codes))
+        own[order], nearest[order] = _kernels.active.mean_distances(data.rows, order, codes)
+    elif metric in ("cosine", "sqeuclidean") and not options:
+        own, nearest = _mean_distances(_totals_from_means(data, codes, sizes), codes, sizes)
+    else:
+        blocks = _sparse_distances(data) if euclidean else _other_distances(X, metric, kwds)
+        order, starts = _by_cluster(codes), sizes.cumsum() - sizes
+        totals = (np.add.reduceat(block[:, order], starts, 1, np.float64) for block in blocks)
+        own, nearest = _mean_distances(totals, codes, sizes)
+    larger = np.maximum(own, nearest)
+    data.check_spread(float(larger.max()))
+    defined = (larger > 0) & (sizes > 1)[codes]
+    return np.divide(nearest - own, larger, out=np.zeros(len(codes)), where=defined)
+
+
+def _mean_distances(
+    totals: Iterable[np.ndarray], codes: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """To each row's own cluster and to the nearest other, from blocks of totals by cluster."""
+    own, nearest, start = np.empty(len(codes)), np.empty(len(codes)), 0
+    for block in totals:
+        span = slice(start, start := start + len(block))
+        own_cells = np.arange(len(block)), codes[span]
+        own[span] = block[own_cells] / np.maximum(1, sizes[codes[span]] - 1)
+        block[own_cells] = np.inf
+        nearest[span] = (block / sizes).min(axis=1)
+    return own, nearest
+
+
+def _spans(n_rows: int, row_size: int) -> Iterator[slice]:
+    step = max(16, _VALUES_PER_BLOCK // row_size)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def _totals_from_means(data: Dataset, codes: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
+    """A row's squared distances to a cluster add up to those to its mean, plus its spread."""
+    kernels = _kernels.active
+    check_values(data.X, "X")
+    sums = kernels.ClusterSums(data.rows, len(sizes))
+    sums.follow(codes)
+    means = np.array([sums.mean(cluster) for cluster in range(len(sizes))])
+    # For cosine a zero row is at squared distance 2 from any other: 1 more for each zero in a pair.
+    zero = data.zero_rows() if data.cosine else np.zeros(len(codes))
+    spreads = sums.spreads() + np.bincount(codes, zero)
+    for span in _spans(len(codes), len(sizes)):
+        rows = kernels.Rows(data.X[span], None, data.rows.n_threads, data.cosine)
+        squares = np.square(kernels.distance_table(rows, means, False), dtype=np.float64)
+        totals = (squares + zero[span, None]) * sizes + spreads
+        totals[np.arange(len(totals)), codes[span]] -= 2 * zero[span]
+        yield totals
+
+
+def _sparse_distances(data: Dataset) -> Iterator[np.ndarray]:
+    for span in _spans(data.X.shape[0], max(data.X.shape)):
+        yield data.distances(data.take(np.arange(span.start, span.stop))).T
+
+
+def _other_distances(X: Any, metric: Any, kwds: dict[str, Any]) -> Iterable[np.ndarray]:
+    if metric == "precomputed":
+        return (X[span].toarray() if is_sparse(X) else X[span] for span in _spans(*X.shape))
+    with needs_extra("sklearn"):
+        from sklearn.metrics import pairwise_distances_chunked
+    return pairwise_distances_chunked(X, metric=metric, working_memory=64, **kwds)

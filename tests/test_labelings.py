@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from cymeans import adjusted_rand_score, normalized_mutual_info_score
+
+SCORES = [adjusted_rand_score, normalized_mutual_info_score]
+LABELS = st.integers(-2, 3) | st.just(10**15)
+
+
+@given(st.lists(st.tuples(LABELS, LABELS), max_size=40))
+def test_scores_match_scikit_learn(pairs):
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    expected = metrics.adjusted_rand_score(first, second) if pairs else 1
+    assert adjusted_rand_score(first, second) == pytest.approx(expected, abs=1e-12)
+    for method in ["arithmetic", "geometric", "min", "max"] if pairs else []:
+        expected = metrics.normalized_mutual_info_score(first, second, average_method=method)
+        score = normalized_mutual_info_score(first, second, average_method=method)
+        assert score == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize(
+    "renamed",
+    [
+        ["b", "b", "a", "c"],
+        ["1", "1", 1, 2],
+        pd.Series(["b", "b", "a", "c"], dtype="category"),
+        np.array([127, 127, -128, 0], np.int8),
+        np.array([2**64 - 1, 2**64 - 1, 2**63, 0], np.uint64),
+        [0.5, 0.5, 1.5, 2.5],
+    ],
+)
+def test_only_the_groups_matter(score, renamed):
+    assert score([0, 0, 1, 2], renamed) == 1
+
+
+def test_pair_counts_do_not_overflow():
+    rows = np.arange(1_000_000)
+    assert adjusted_rand_score(rows % 2, rows % 4) == pytest.approx(0.5, abs=1e-5)
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ([0, 1], "same rows"),
+        ([[0], [1], [1]], "1-D"),
+        ([0, None, 1], "missing"),
+        (["a", np.nan, "b"], "missing"),
+        (pd.array(["a", None, "b"], "string"), "missing"),
+    ],
+)
+def test_errors_name_the_cause(score, labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        score([0, 1, 1], labels)

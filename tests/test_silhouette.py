@@ -1,0 +1,118 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from cymeans import silhouette_samples, silhouette_score
+
+
+def by_definition(X, labels):
+    X = X.astype(np.float64)
+    distances = np.array([np.sqrt(((X - row) ** 2).sum(axis=1)) for row in X])
+    return metrics.silhouette_samples(distances, labels, metric="precomputed")
+
+
+def blobs(n_rows=300, n_features=5, n_clusters=4, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(n_rows) % n_clusters
+    centers = rng.normal(0, 2, (n_clusters, n_features))
+    return centers[labels] + rng.normal(size=(n_rows, n_features)), labels
+
+
+@given(
+    n_rows=st.integers(3, 70) | st.integers(380, 420),
+    n_features=st.integers(1, 20),
+    share=st.floats(0, 1),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    order=st.sampled_from("CF"),
+    seed=st.integers(0, 99),
+)
+def test_agrees_with_the_definition(kernels, n_rows, n_features, share, dtype, order, seed):
+    X, labels = blobs(n_rows, n_features, 2 + int(share**3 * (n_rows - 3)), seed)
+    X = X.astype(dtype, order)
+    values = silhouette_samples(X, labels)
+    assert values.dtype == dtype
+    np.testing.assert_allclose(values, by_definition(X, labels), atol=50 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+@pytest.mark.parametrize(("shift", "scale"), [(1.7e9, 1), (0, 1e130), (0, 1e-130)])
+def test_origin_and_scale_do_not_matter(metric, shift, scale):
+    X, labels = blobs()
+    moved = silhouette_samples(X * scale + shift, labels, metric=metric)
+    np.testing.assert_allclose(moved, silhouette_samples(X, labels, metric=metric), atol=1e-6)
+
+
+def test_the_same_bits_on_any_number_of_threads():
+    X, labels = blobs(5000, 9, 7)
+    results = {silhouette_samples(X, labels, n_threads=count).tobytes() for count in (1, 2, 3)}
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "l2", "cosine", "sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_metrics_and_sparse_input_match_scikit_learn(metric, form):
+    X, labels = blobs(n_features=8)
+    X[X < 0.5] = X[:7] = 0
+    labels[-1] = 9
+    expected = metrics.silhouette_samples(X, labels, metric=metric)
+    values = silhouette_samples(form(X), labels, metric=metric, n_jobs=1)
+    np.testing.assert_allclose(values, expected, atol=1e-7)
+
+
+def test_precomputed_distances():
+    X, labels = blobs()
+    distances = metrics.pairwise_distances(X)
+    for options in [{}, {"sample_size": 50, "random_state": 1}]:
+        assert silhouette_score(distances, labels, metric="precomputed", **options) == (
+            pytest.approx(silhouette_score(X, labels, **options))
+        )
+
+
+def test_equal_rows_and_lone_rows_score_zero():
+    assert silhouette_samples(np.ones((4, 2)), [0, 0, 1, 1]).tolist() == [0, 0, 0, 0]
+    assert silhouette_samples([[0], [0], [5]], ["a", "a", "b"]).tolist() == [1, 1, 0]
+
+
+def test_a_sample_keeps_a_rare_cluster_at_its_true_weight():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [6000, 4000, 3])
+    X = rng.normal(size=(len(labels), 2)) + np.array([[0, 0], [2, 0], [90, 90]])[labels]
+    for groups in (labels, labels == 2):
+        exact = silhouette_score(X, groups)
+        estimates = [silhouette_score(X, groups, sample_size=400, random_state=s) for s in range(9)]
+        assert np.mean(estimates) == pytest.approx(exact, abs=0.015)
+    assert silhouette_score(X, labels == 2, sample_size=1, random_state=0) > 0.9
+
+
+def test_memory_is_linear_with_many_clusters():
+    X, labels = blobs(6000, 2, 3000)
+    tracemalloc.start()
+    silhouette_score(X, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * len(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "labels", "options", "cause"),
+    [
+        ([[0], [1], [2]], [0, 0, 0], {}, "Number of labels is 1"),
+        ([[0], [1], [2]], [0, 1, 2], {}, "Number of labels is 3"),
+        ([[0], [1], [2]], [0, 1], {}, "2 entries"),
+        ([[0], [1], [2]], [0, 1, np.nan], {}, "missing"),
+        ([[0], [np.nan], [2]], [0, 1, 1], {}, "NaN at row 1"),
+        ([[0], [np.inf], [2]], [0, 1, 1], {"metric": "cosine"}, "infinity at row 1"),
+        ([[0], [1e-200], [2e-200]], [0, 1, 1], {}, "Rescale"),
+        ([[0], [1], [2]], [0, 1, 1], {"metric": "precomputed"}, "square"),
+        (np.ones((3, 3)), [0, 1, 1], {"metric": "precomputed"}, "diagonal"),
+        ([[0], [1], [2]], [0, 1, 1], {"sample_size": 0}, "sample_size"),
+    ],
+)
+def test_errors_name_the_cause(X, labels, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        silhouette_score(X, labels, **options)
