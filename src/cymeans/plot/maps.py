@@ -1,0 +1,122 @@
+"""Rows and centres on a plane."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+
+from cymeans._kmeans import KMeans
+from cymeans._steps import assign
+from cymeans.plot.rows import Rows
+from cymeans.plot.style import COLORS, INK, axes, color, literal_text, new_figure, short
+
+MOST_POINTS = 5000
+_MOST_NUMBERED = 40
+_PANELS_ACROSS = 3
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The first two principal components; with one or two columns, those columns."""
+
+    origin: np.ndarray
+    directions: np.ndarray  # of shape (n_features, 2)
+    shares: np.ndarray | None  # of the variance
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> Plane:
+        n_features = X.shape[1]
+        if n_features <= 2:
+            return cls(np.zeros(n_features), np.eye(n_features, 2), None)
+        variances, directions = np.linalg.eigh(np.cov(X.T))
+        directions = directions[:, :-3:-1]
+        directions *= np.sign(directions[abs(directions).argmax(axis=0), [0, 1]])
+        return cls(X.mean(axis=0), directions, variances[:-3:-1] / (variances.sum() or 1))
+
+    def place(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.origin) @ self.directions
+
+
+def clusters(
+    X: Any,
+    labels: Any = None,
+    *,
+    names: Any = None,
+    max_points: int = MOST_POINTS,
+    ax: Axes | None = None,
+) -> Axes:
+    """The rows on their first two principal components, with each cluster's numbered centre.
+
+    One or two columns are drawn as they are. Rows with a negative label are left out, and of
+    more than `max_points` rows a sample is drawn.
+    """
+    rows = Rows.of(X, labels, names)
+    ax, plane, sample = axes(ax, 6, 5), Plane.of(rows.X), rows.sample(max_points)
+    values = rows.values if plane.shares is None else rows.X
+    points, centers = plane.place(values[sample]), plane.place(rows.means(values))
+    if len(rows.names) == 1:  # spread out, so that the points do not hide each other
+        points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
+        ax.set_yticks([])
+    _draw_rows(ax, points, rows.labels[sample])
+    _draw_centers(ax, centers, rows.clusters)
+    titles = list(map(short, rows.names))
+    if plane.shares is not None:
+        titles = [f"Component {n} ({s:.0%} of variance)" for n, s in enumerate(plane.shares, 1)]
+    for set_title, title in zip((ax.set_xlabel, ax.set_ylabel), titles, strict=False):
+        set_title(title, **literal_text())
+    return ax
+
+
+def iterations(
+    X: Any, model: KMeans, *, max_steps: int = 6, max_points: int = MOST_POINTS
+) -> Figure:
+    """A fit step by step: a panel an iteration, with the path that each centre has taken.
+
+    `model` was fitted on X with ``keep_history=True``. Of more than `max_steps` iterations, the
+    early ones and the last are shown. Each row has the colour of its nearest centre after the move.
+    """
+    history = getattr(model, "history_", None)
+    if not history:
+        raise ValueError("model has no history: fit it with keep_history=True.")
+    rows = Rows.of(X, model.labels_)
+    plane, sample = Plane.of(rows.X), rows.X[rows.sample(max_points)]
+    paths = np.array([plane.place(step.centers) for step in history])
+    shown = max(1, min(max_steps, len(history)))  # at widening intervals, as the centres slow down
+    steps = np.geomspace(len(history) - shown + 1, 1, shown)[::-1].round().astype(int) + range(
+        shown
+    )
+    across = min(_PANELS_ACROSS, len(steps))
+    down = math.ceil(len(steps) / across)
+    figure = new_figure(3.4 * across, 3.2 * down)
+    for panel, count in enumerate(steps, 1):
+        ax, step = axes(figure.add_subplot(down, across, panel)), history[count - 1]
+        labels = assign(sample, step.centers, metric=model.metric_)
+        _draw_rows(ax, plane.place(sample), labels)
+        ax.plot(paths[:count, :, 0], paths[:count, :, 1], color=INK, linewidth=1, marker=".")
+        _draw_centers(ax, paths[count - 1], list(range(len(step.centers))))
+        ax.set(xticks=[], yticks=[])
+        title = f"Iteration {count}\ninertia {step.inertia:.6g}, {step.n_moved:,} rows moved"
+        ax.set_title(title, fontsize="medium")
+    return figure
+
+
+def _draw_rows(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+    area = float(np.clip(16_000 / len(points), 6, 36))
+    palette = to_rgba_array(COLORS)
+    colors = palette[labels % len(palette)]
+    ax.scatter(*points.T, s=area, c=colors, alpha=0.6, linewidths=0, rasterized=True)
+
+
+def _draw_centers(ax: Axes, centers: np.ndarray, labels: list[int]) -> None:
+    numbered = len(labels) <= _MOST_NUMBERED
+    edges = [color(label) for label in labels]
+    area = 260 if numbered else 20
+    ax.scatter(*centers.T, s=area, c="white", edgecolors=edges, linewidths=2, zorder=3)
+    for (x, y), label in zip(centers, labels if numbered else [], strict=False):
+        ax.text(x, y, str(label), color=INK, ha="center", va="center_baseline", weight="bold")

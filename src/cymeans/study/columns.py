@@ -1,0 +1,160 @@
+"""Which columns are measurements, judged by their names and values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+CONSTANT = "the same in every row"
+EMPTY = "empty"
+FLAG = "only two values, which would split the rows by themselves"
+
+_LEAST_FOR_A_PATTERN = 8  # fewer values than this fall into a pattern by chance
+_COUNTER_STEPS = 0.9  # a counter may restart, or skip deleted rows, at a tenth of its steps
+_SERIAL_DIGITS = 8  # measurements this long and never repeated differ in length
+_MOST_CATEGORIES = 20
+_UNIX_SECONDS = (6e8, 2.2e9)  # 1989 to 2039
+_ROWS_TO_TELL_TEXT = 50
+
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+# The patterns for names are matched against a name's words, in lower case and joined by spaces.
+_IDENTIFIER = re.compile(
+    r"(^| )(id|uid|uuid|key|code|zip|zipcode|postcode|plz|fips|sku|isbn|ean|ssn|serial)$"
+    r"|^(id|zip|postal|unnamed) |. (no|nr|num|number)$|^(index|idx|row|station|stn|(tele)?phone)$"
+    r"|(account|client|cust|customer|employee|item|member|order|patient|product|store|user)id$"
+    r"|[编序学工账单]号|代码|编码|邮编|电话$"
+)
+_CATEGORY = re.compile(
+    r"\b(attributes|category|class|cluster|flag|group|label|qc|qn|region|segment|status|type)"
+    r"( \d+)?$|^target$|类别|类型"
+)
+_DATE = re.compile(r"(?<!to )\b(date|datetime|datum|fecha|timestamp)\b|日期")
+_DIRECTION = re.compile(r"\b(azimuth|bearing|ddvec|dir|direction|direção|heading|wd|wdir)\b|风向")
+_RATE = re.compile(r"\b(a|each|first|last|next|past|per|previous|this)\b")
+_CALENDAR = (  # the name, and the lowest and highest value
+    (r"\b(year|yr|yyyy|jahr|ano|año)\b|^年份?$", 1000, 2200),
+    (r"^(year|yr|yy)$", 0, 99),
+    (r"\b(month|quarter)$|^(mm|mo|mon|mnth|monat|mes|qtr|月份?|季度)$", 0, 12),
+    (r"\b(day|weekday|dow|dayofweek)$|^(dd|dy|da|tag|dia|日|星期)$", 0, 31),
+    (r"\b(doy|dayofyear|yday)$|^day( of \w+)?$", 0, 366),
+    (r"\bweek( of year)?$", 0, 53),
+    (r"\bhour( of day)?$|^(hh|hr|hora|stunde|小?时)$", 0, 24),
+    (r"^(minute|second)$", 0, 60),
+    (r"^(hhmm|time of day)$", 0, 2400),
+)
+_MONTH_NAME = r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
+_WRITTEN_DATE = re.compile(
+    rf"\d{{1,4}}[-/.年]\d{{1,2}}[-/.月]\d{{1,4}}|\d:\d\d|^\d{{4}}[-/]\d\d$|\d{{4}} UTC"
+    rf"|{_MONTH_NAME}\W+\d|\d\W+{_MONTH_NAME}",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class _Column:
+    words: str
+    values: np.ndarray  # the finite ones, in the table's order
+    distinct: np.ndarray  # sorted
+    whole: bool
+
+    def within(self, low: float, high: float) -> bool:
+        return bool(low <= self.distinct[0] and self.distinct[-1] <= high)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiub"
+
+
+def describe_text(column: pd.Series) -> str:
+    """What a column that is not numeric holds."""
+    cells = column.dropna().head(_ROWS_TO_TELL_TEXT)
+    if cells.empty:
+        return EMPTY
+    dated = column.dtype.kind in "mM" or all(_WRITTEN_DATE.search(str(cell)) for cell in cells)
+    return "a date or time" if dated else "text"
+
+
+def why_not_a_measurement(name: str, values: np.ndarray, names: Collection[str]) -> str | None:
+    """The reason to leave a numeric column out, if there is one. `names` are the table's."""
+    values = values[np.isfinite(values)]
+    distinct = np.unique(values)
+    if len(distinct) < 2:
+        return CONSTANT if len(distinct) else EMPTY
+    words = _BETWEEN_WORDS.sub(" ", name).strip().lower()
+    column = _Column(words, values, distinct, bool((distinct == np.round(distinct)).all()))
+    if _is_date(column):
+        return "a date or time"
+    if _is_calendar_part(column):
+        return "a part of a date"
+    if name.endswith("H") and name[:-1] in names and column.whole and column.within(0, 24):
+        return "the hour of another column's reading"
+    if _is_identifier(column):
+        return "an identifier"
+    if _is_counter(column):
+        return "a counter"
+    if _is_category(column):
+        return "a code for a category"
+    if _DIRECTION.search(words) and column.within(0, 360) and distinct[-1] > 270:
+        return "a compass direction, where 359 lies next to 0"
+    return FLAG if len(distinct) == 2 else None
+
+
+def _is_date(column: _Column) -> bool:
+    low, high = column.distinct[[0, -1]]
+    if _DATE.search(column.words) and low > 10_000:  # also a spreadsheet's count of days
+        return True
+    if not column.whole or len(column.values) < _LEAST_FOR_A_PATTERN:
+        return False
+    first, last = _UNIX_SECONDS
+    if any(column.within(first * unit, last * unit) for unit in (1, 1e3, 1e6, 1e9)):
+        return True
+    for tail in (1, 1e2, 1e4, 1e6, 1e8):  # yyyymm, then with the day, hour, minute and second
+        if low >= 180001 * tail and high < 210013 * tail:
+            months = column.distinct // tail % 100
+            return bool(((months >= 1) & (months <= 12)).all())
+    return False
+
+
+def _is_calendar_part(column: _Column) -> bool:
+    if not column.whole or _RATE.search(column.words):  # "visits per month" is a measurement
+        return False
+    if len(column.values) >= _LEAST_FOR_A_PATTERN and column.within(1900, 2050):
+        return True
+    return any(re.search(name, column.words) and column.within(*ends) for name, *ends in _CALENDAR)
+
+
+def _is_identifier(column: _Column) -> bool:
+    if not column.whole:
+        return False
+    if _IDENTIFIER.search(column.words):
+        return True
+    count, (low, high) = len(column.values), column.distinct[[0, -1]]
+    if len(column.distinct) < max(count, 2 * _LEAST_FOR_A_PATTERN) or low < 0:
+        return False
+    is_shuffled_counter = count >= _COUNTER_STEPS * (high - low)
+    return is_shuffled_counter or len(f"{high:.0f}") == len(f"{low:.0f}") >= _SERIAL_DIGITS
+
+
+def _is_counter(column: _Column) -> bool:
+    """Equal steps make a counter. A sorted measurement has ties and uneven steps."""
+    if len(column.values) < _LEAST_FOR_A_PATTERN or len(column.distinct) == 2:
+        return False
+    steps = np.diff(column.values)
+    usual = np.median(steps)
+    return bool(usual and np.mean(abs(steps - usual) <= 1e-6 * abs(usual)) >= _COUNTER_STEPS)
+
+
+def _is_category(column: _Column) -> bool:
+    count = len(column.distinct)
+    if not column.whole or count > _MOST_CATEGORIES:
+        return False
+    if _CATEGORY.search(column.words):
+        return True
+    # Public data sets list their classes in turn, equally many rows of each.
+    block = len(column.values) // count
+    in_turn = np.repeat(column.distinct[0] + np.arange(count), block)
+    return block >= _LEAST_FOR_A_PATTERN and np.array_equal(column.values, in_turn)

@@ -1,0 +1,42 @@
+"""The record of what a study decided on its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from cymeans.study.wording import shorten
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """One thing that a study did to the table, or noticed about it.
+
+    Attributes
+    ----------
+    kind : {"reading", "column", "rows", "scaling", "caution"}
+        How the table was read, a column left out, rows left out, how the columns were weighted,
+        or a reason to take care with the result.
+    reason : str
+    column : str or None
+    lines : ndarray of int
+        The lines of the file that it concerns, counted from 1.
+    override : str or None
+        The option of the command that would decide otherwise.
+    """
+
+    kind: Literal["reading", "column", "rows", "scaling", "caution"]
+    reason: str
+    column: str | None = None
+    lines: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    override: str | None = None
+
+    @property
+    def subject(self) -> str | None:
+        """The column, unless the reason is a whole sentence that names it."""
+        return None if self.kind == "reading" else self.column
+
+    def __str__(self) -> str:
+        return self.reason if self.subject is None else f"{shorten(self.subject)}: {self.reason}"

@@ -1,0 +1,127 @@
+"""What a study was asked for, and the command that asks for it again."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from cymeans.study.wording import exact, listed, option, printable
+
+MAX_K = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `analyze`, with each column spelled as in the table."""
+
+    k: int | None = None
+    max_k: int = MAX_K
+    columns: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    log: tuple[str, ...] = ()
+    scale: bool = True
+    seed: int = 0
+    na: tuple[str, ...] | dict[str, Any] = ()
+    keep_codes: tuple[str, ...] | bool = ()
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | str | None = "auto"
+    sheet: str | int | None = None
+
+    def reading(self) -> dict[str, Any]:
+        """The arguments that say how to read the table."""
+        names = ("na", "keep_codes", "encoding", "separator", "decimal", "header", "sheet")
+        return {name: getattr(self, name) for name in names}
+
+    def changed(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults."""
+        default = Options()
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value != getattr(default, name)}
+
+    def command(self, path: str | None) -> str:
+        """The study as a command for a POSIX shell or, if it has no such form, in Python."""
+        only_python = isinstance(self.na, dict) or self.keep_codes is True
+        if path is None or only_python or isinstance(self.sheet, int):
+            return self._call("table" if path is None else repr(path))
+        path = os.path.join(os.curdir, path) if path.startswith("-") else path
+        words = ["cymeans", shlex.quote(printable(path))]
+        for name, value in self.changed().items():
+            flag = "-k" if name == "k" else "--" + name.replace("_", "-")
+            if name == "scale":
+                words.append("--no-scale")
+            elif name == "limits":
+                words += [limit_option(column, *ends) for column, ends in value.items()]
+            elif isinstance(value, tuple):
+                words += [option(flag, item) for item in value]
+            else:
+                words.append(option(flag, {None: "none", "\t": "tab"}.get(value, value)))
+        return " ".join(words)
+
+    def _call(self, table: str) -> str:
+        changed = self.changed()
+        if self.limits:
+            changed["limits"] = {
+                name: tuple(end if math.isfinite(end) else None for end in ends)
+                for name, ends in self.limits.items()
+            }
+        arguments = "".join(f", {name}={value!r}" for name, value in changed.items())
+        return f"cymeans.analyze({table}{arguments})"
+
+
+def limit_option(column: str, low: float = -math.inf, high: float = math.inf) -> str:
+    ends = ":".join(exact(end) if math.isfinite(end) else "" for end in (low, high))
+    return option("--limit", f"{column}={ends}")
+
+
+def as_strings(given: Any) -> tuple[str, ...]:
+    """None, one value or several, as strings."""
+    if given is None:
+        return ()
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given if several else [given]))
+
+
+def find_columns(given: Any, names: Sequence[str]) -> tuple[str, ...]:
+    """The columns that `given` names. An entry that is no column's name is split at its commas."""
+    spellings = {_spelling(name): name for name in names} | {name: name for name in names}
+    found = []
+    for entry in as_strings(given):
+        for part in [entry] if _spelling(entry) in spellings else entry.split(","):
+            name = spellings.get(part, spellings.get(_spelling(part)))
+            if name is None:
+                close = difflib.get_close_matches(part, names, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(names, 20)}."
+                raise ValueError(f"The table has no column {part!r}. {hint}")
+            found.append(name)
+    return tuple(dict.fromkeys(found))
+
+
+def _spelling(name: str) -> str:
+    return printable(name).strip().casefold()
+
+
+def check_limits(limits: Any, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """The limits by column, with infinity for an open end."""
+    checked: dict[str, tuple[float, float]] = {}
+    for name, ends in dict(limits or {}).items():
+        try:
+            low, high = ends
+            low = -math.inf if low is None else float(low)
+            high = math.inf if high is None else float(high)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not low <= high:
+            raise ValueError(
+                f"The limit on {name!r} must be its lowest and its highest value, not {ends!r}."
+            )
+        checked |= dict.fromkeys(find_columns(name, names), (low, high))
+    return checked

@@ -1,0 +1,122 @@
+"""What each cluster is like."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cymeans.study.wording import percent, shorten
+
+_TYPICAL_ROWS = 3
+_TRAITS, _TRAITS_TO_TELL_APART = 3, 5
+# How far a cluster's mean lies from the overall mean, in standard deviations, and the word for it.
+_DEGREES = ((1.5, "very "), (0.45, ""), (0.15, "slightly "))
+_MOST_LEVELS = 30  # of a column that is summarised by its commonest value
+_ROWS_TO_COUNT_LEVELS = 2000
+_MARK_EXCESS, _MARK_BEYOND_CHANCE = 0.2, 3  # as a share of the cluster, and in standard errors
+_MARKS = 2
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """One cluster of a study.
+
+    Attributes
+    ----------
+    label : int
+        0 for the largest cluster, and so on down.
+    size : int
+    share : float
+        Its share of the rows used.
+    description : str
+        The columns in which it stands out most.
+    means : dict
+        Each column's mean, in the table's units.
+    deviations : dict
+        How far each mean lies from the overall mean, in standard deviations.
+    marks : tuple of str
+        Values of text and category columns, which were not clustered, that are common in it.
+    typical : tuple of int
+        The rows nearest its centre, as positions in ``Study.table.values``.
+    """
+
+    label: int
+    size: int
+    share: float
+    description: str
+    means: dict[str, float]
+    deviations: dict[str, float]
+    marks: tuple[str, ...]
+    typical: tuple[int, ...]
+
+
+def profile_clusters(
+    data: pd.DataFrame, others: pd.DataFrame, X: np.ndarray, labels: np.ndarray
+) -> tuple[Cluster, ...]:
+    """`data` has the features in their own units, X scaled, and `others` the remaining columns."""
+    names, sizes = list(data.columns), np.bincount(labels)
+    means = np.transpose([np.bincount(labels, data[name].to_numpy()) / sizes for name in names])
+    centers = np.transpose([np.bincount(labels, column) / sizes for column in X.T])
+    deviations = (centers - X.mean(axis=0)) / np.maximum(X.std(axis=0), np.finfo(float).tiny)
+    descriptions = [_describe(names, row, _TRAITS) for row in deviations]
+    repeats, marks = Counter(descriptions), _marks(others, labels, sizes)
+    clusters = []
+    for label, description in enumerate(descriptions):
+        if repeats[description] > 1:
+            description = _describe(names, deviations[label], _TRAITS_TO_TELL_APART)
+        rows = np.flatnonzero(labels == label)
+        nearest = pd.Series(((X[rows] - centers[label]) ** 2).sum(axis=1)).nsmallest(_TYPICAL_ROWS)
+        clusters.append(
+            Cluster(
+                label,
+                len(rows),
+                len(rows) / len(X),
+                description,
+                dict(zip(names, means[label].tolist(), strict=True)),
+                dict(zip(names, deviations[label].tolist(), strict=True)),
+                marks[label],
+                tuple(data.index[rows[nearest.index]].tolist()),
+            )
+        )
+    return tuple(clusters)
+
+
+def _describe(names: list[str], deviations: np.ndarray, most: int) -> str:
+    sizes = abs(deviations)
+    # Slight differences are named only if there are no others.
+    least = _DEGREES[1][0] if sizes.max() >= _DEGREES[1][0] else _DEGREES[2][0]
+    traits: dict[str, list[str]] = {}
+    for index in np.argsort(-sizes, kind="stable")[: min(most, (sizes >= least).sum())]:
+        degree = next(word for start, word in _DEGREES if sizes[index] >= start)
+        side = "high" if deviations[index] > 0 else "low"
+        traits.setdefault(degree + side, []).append(shorten(names[index]))
+    parts = [f"{trait} {_joined(columns)}" for trait, columns in traits.items()]
+    return "; ".join(parts) or "near the average"
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _marks(others: pd.DataFrame, labels: np.ndarray, sizes: np.ndarray) -> list[tuple[str, ...]]:
+    found: list[list[tuple[float, str]]] = [[] for _ in sizes]
+    for name, cells in others.items():
+        if cells.head(_ROWS_TO_COUNT_LEVELS).astype(str).nunique() > _MOST_LEVELS:
+            continue
+        codes, levels = pd.factorize(cells)
+        if not 1 < len(levels) <= _MOST_LEVELS:
+            continue
+        counts = np.zeros((len(sizes), len(levels) + 1))  # the last is for missing cells
+        np.add.at(counts, (labels, codes), 1)
+        shares, overall = counts[:, :-1] / sizes[:, None], counts[:, :-1].sum(axis=0) / sizes.sum()
+        for label, level in enumerate(np.argmax(shares - overall, axis=1)):
+            share, usual = shares[label, level], overall[level]
+            error = np.sqrt(usual * (1 - usual) / sizes[label])
+            if share - usual > max(_MARK_EXCESS, _MARK_BEYOND_CHANCE * error):
+                value = shorten(levels[level], 30).strip().removesuffix(".0")
+                text = f"{shorten(name)} is {value} in {percent(share)} ({percent(usual)} overall)"
+                found[label].append((usual - share, text))
+    return [tuple(text for _, text in sorted(marks)[:_MARKS]) for marks in found]

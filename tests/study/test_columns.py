@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cymeans.study.columns import FLAG, describe_text, why_not_a_measurement
+
+N = 120
+RANDOM = np.random.default_rng(0)
+DAYS = pd.date_range("2023-11-20", periods=N, freq="3D")
+
+
+def whole(low, high):
+    return RANDOM.integers(low, high, N, endpoint=True)
+
+
+def reason(name, values):
+    return why_not_a_measurement(name, np.asarray(values, float), ["FX", name])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("CustomerID", whole(1, 9000), "identifier"),
+        ("userid", whole(1, 9000), "identifier"),
+        ("Order No.", whole(1, 9000), "identifier"),
+        ("zip", whole(10_000, 99_999), "identifier"),
+        ("客户编号", whole(1, 9000), "identifier"),
+        ("a", RANDOM.permutation(N) + 500, "identifier"),
+        ("a", whole(4 * 10**9, 5 * 10**9), "identifier"),
+        ("a", np.arange(N) * 0.25, "counter"),
+        ("a", np.arange(N) % 40, "counter"),
+        ("a", DAYS.strftime("%Y%m%d").astype(int), "a date"),
+        ("a", DAYS.strftime("%Y%m").astype(int), "a date"),
+        ("a", DAYS.strftime("%Y%m%d%H%M").astype(int), "a date"),
+        ("a", whole(1_600_000_000, 1_700_000_000), "a date"),
+        ("Order Date", whole(44_000, 45_000), "a date"),
+        ("joined", whole(2009, 2024), "part of a date"),
+        ("mm", whole(1, 12), "part of a date"),
+        ("day_of_week", whole(0, 6), "part of a date"),
+        ("hour", whole(0, 23), "part of a date"),
+        ("FXH", whole(1, 24), "hour of another"),
+        ("wind_dir", whole(0, 360), "compass"),
+        ("plan type", whole(1, 4), "category"),
+        ("cluster_2", whole(-1, 4), "category"),
+        ("col8", np.repeat([1, 2, 3], 40), "category"),
+        ("churned", whole(0, 1), FLAG),
+        ("a", np.full(N, 3.5), "the same"),
+        ("a", np.full(N, np.nan), "empty"),
+    ],
+)
+def test_what_is_not_a_measurement_is_named(name, values, expected):
+    assert expected in reason(name, values)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("income", np.sort(whole(15, 140))),
+        ("income", np.sort(RANDOM.choice(90_000, N, replace=False))),
+        ("rating", np.sort(whole(1, 5))),
+        ("humid", whole(10, 100)),
+        ("paid", whole(10, 900)),
+        ("number of orders", whole(0, 30)),
+        ("visits_per_month", whole(0, 12)),
+        ("rain (mm)", whole(0, 12)),
+        ("hr", whole(55, 130)),
+        ("years", whole(0, 40)),
+        ("price index", whole(90, 130)),
+        ("spend to date", whole(20_000, 90_000)),
+        ("PT08.S4(NO2)", whole(900, 2700)),
+    ],
+)
+def test_measurements_that_resemble_them_are_kept(name, values):
+    assert reason(name, values) is None
+
+
+@pytest.mark.parametrize("spelling", ["%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y", "%H:%M"])
+def test_written_dates_are_told_from_other_text(spelling):
+    assert describe_text(pd.Series(DAYS.strftime(spelling))) == "a date or time"
+    assert describe_text(pd.Series(["May", "Smith"])) == "text"
