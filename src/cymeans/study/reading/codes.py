@@ -10,11 +10,9 @@ import numpy as np
 from cymeans.study.reading.table import Note, note_lines
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(4)]
-_CODES = np.array(
-    [*_NINES, *(-code for code in _NINES), -200, -777, -888, -7777, -8888, -999.25]
-    # The fill values of binary formats.
-    + [-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 1e20, -1e30, 1e30, 9.96921e36]
-)
+_OTHERS = [-200, -777, -888, -7777, -8888, -999.25]
+_BINARY_FILLS = [-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 1e20, -1e30, 1e30, 9.96921e36]
+_CODES = np.array([*_NINES, *(-code for code in _NINES), *_OTHERS, *_BINARY_FILLS])
 _SAMPLE_VALUES = 1000
 _LEAST_EVIDENCE = 8  # other values needed before an everyday number such as 99 counts as a code
 _MONEY = re.compile(r"price|cost|amount|fee\b|balance|profit|revenue|sales|spend|preis|价|[$€£]")

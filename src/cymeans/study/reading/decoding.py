@@ -30,13 +30,14 @@ def decode(raw: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
             raise ValueError(f"The file is {advice}.")
     notes = []
     if encoding is None:
-        match = charset_normalizer.from_bytes(raw, cp_isolation=list(_ENCODINGS)).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(raw, cp_isolation=list(_ENCODINGS))
+        if not matches:
             raise ValueError(
                 "The file is not text in UTF-8, UTF-16, Windows-1252 or GB18030. "
                 "If it is text, name its encoding with the encoding option."
             )
-        encoding = match.encoding
+        # "°C" and "ão" are also Chinese characters, which best() would prefer in a tie.
+        encoding = min(matches, key=lambda m: (m.chaos, m.encoding == "gb18030")).encoding
         if encoding not in ("ascii", "utf_8"):
             text = f"The file was decoded as {_ENCODINGS[encoding]}."
             notes.append(Note(f"{text} If names look garbled, set the encoding option."))

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from cymeans.study.reading.decoding import decode
-from cymeans.study.reading.layout import Layout, find_layout, is_blank, unique_names
+from cymeans.study.reading.layout import ALIGNED, Layout, find_layout, is_blank, unique_names
 from cymeans.study.reading.limits import check_shape
 from cymeans.study.reading.options import Options
 from cymeans.study.reading.records import (
-    ALIGNED,
     Records,
     find_separator,
     first_lines,
@@ -38,14 +37,14 @@ _MISSING = sorted({f(w) for w in MISSING_WORDS for f in (str, str.upper, str.tit
 
 def read_delimited(path: Path, options: Options) -> Grid:
     data, notes = decode(path.read_bytes(), options.encoding)
-    head = first_lines(data, options.header if isinstance(options.header, int) else 0)
+    head = first_lines(data, options.header_line)
     if "".join(head[:2]).lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html", "<table")):
         raise ValueError("The file is JSON, XML or HTML, not a delimited table. Export it as CSV.")
     separator = options.separator or find_separator(data, head)
     rows = [
         row for row in sample_rows(head, separator) if not head[row.line - 1].startswith("sep=")
     ]
-    layout = find_layout(rows, options, aligned=separator == ALIGNED)
+    layout = find_layout(rows, options, separator)
     notes += layout.notes
     width = len(layout.names)
     records = Records(data, separator, layout.data[0].line)
@@ -110,7 +109,7 @@ def _sort_out(records: Records, layout: Layout, notes: list[Note]) -> np.ndarray
     kept = np.ones(len(records.lines), bool)
     odd = (records.widths < max(needed, 2)) | (records.widths > width)
     comments = []
-    for record in np.flatnonzero(odd & (records.widths != _usual_width(records, width))):
+    for record in np.flatnonzero(odd & (records.widths != _usual_width(records, width))).tolist():
         text = records.text(record)
         if is_blank(text) or is_comment(text):
             kept[record] = False

@@ -61,7 +61,7 @@ def _of(source: Any) -> pd.DataFrame:
             f"{type(source).__name__} of shape {array.shape}."
         )
     if has_fields:
-        check_shape(len(array), len(array.dtype))
+        check_shape(len(array), len(array.dtype.names or ()))
     # One copy, with each column contiguous and in this machine's byte order.
     array = array.astype(array.dtype.newbyteorder("="), order="F")
     return pd.DataFrame(array, columns=None if has_fields else [""] * array.shape[1], copy=False)

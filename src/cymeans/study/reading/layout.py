@@ -11,9 +11,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from cymeans.study.reading.options import Options
-from cymeans.study.reading.spelling import Kind, kinds_of
+from cymeans.study.reading.spelling import Kind, is_unit, kinds_of
 from cymeans.study.reading.table import Note, note_lines, quote
 
+ALIGNED = " "  # as a separator: runs of spaces or tabs
 SAMPLE_ROWS = 1000
 _DATA_RUN = 3  # one or two rows with numbers may still be details of the export
 _RULE = re.compile(r"[-=:+ ]{3,}")
@@ -137,8 +138,7 @@ class _Pattern:
         return is_series(row) and bool(below) and not any(map(is_series, below))
 
 
-def find_layout(rows: Sequence[Row], options: Options, aligned: bool = False) -> Layout:
-    """``aligned`` says that runs of spaces separate the cells, so that none can be blank."""
+def find_layout(rows: Sequence[Row], options: Options, separator: str | None = None) -> Layout:
     rows = [row for row in rows if not all(map(is_blank, row.cells))]
     if not rows:
         raise ValueError("The table is empty.")
@@ -149,7 +149,7 @@ def find_layout(rows: Sequence[Row], options: Options, aligned: bool = False) ->
         top = next((row for row in wide if len(row.cells) == pattern.width), rows[0])
         names, first = [""] * pattern.width, rows.index(top)
     else:
-        top, names, first = header, _names(header, pattern, aligned), rows.index(header) + 1
+        top, names, first = header, _names(header, pattern, separator), rows.index(header) + 1
     notes = note_lines(
         "The lines above the table are a title or comments, not data.",
         (row.line for row in rows if row.line < top.line),
@@ -198,15 +198,21 @@ def _find_header(rows: list[Row], pattern: _Pattern, wanted: int | str | None) -
     if best is not None:
         return best
     first = next(filter(pattern.is_data, rows), None)
-    return first if first and pattern.has_numbers_as_names(first) else None
+    if first is None or pattern.has_numbers_as_names(first):
+        return first
+    # Too few names for the cells is a fault to report, such as decimal commas among commas.
+    above = rows[max(rows.index(first) - 1, 0)]
+    is_short_header = above.line == first.line - 1 and not (above.n_values or above.is_comment)
+    return above if is_short_header and len(pattern.names_in(above)) > 1 else None
 
 
-def _names(header: Row, pattern: _Pattern, aligned: bool) -> list[str]:
+def _names(header: Row, pattern: _Pattern, separator: str | None) -> list[str]:
     names = header.cells
-    if aligned and len(names) != pattern.width:
-        row_names = [row.cells[0] for row in pattern.data if row is not header]
-        if len(names) + 1 == pattern.width and len(set(row_names)) == len(row_names):
+    if separator in (ALIGNED, "\t") and len(names) + 1 == pattern.width == pattern.used[-1] + 1:
+        row_names = [row.cells[0] for row in pattern.data]
+        if len(set(row_names)) == len(row_names):
             return ["", *names]  # as R and pandas print a table
+    if separator == ALIGNED and len(names) != pattern.width:
         raise ValueError(
             f"Line {header.line} has {len(names)} names, but the rows have {pattern.width} cells "
             "between spaces. Put quotes around names with spaces, or set the header option."
@@ -216,5 +222,8 @@ def _names(header: Row, pattern: _Pattern, aligned: bool) -> list[str]:
 
 def _is_subheader(row: Row, pattern: _Pattern) -> bool:
     fits, misfits = pattern.fit(row)
-    is_rule = all(_RULE.fullmatch(cell) for cell in row.cells if cell)
-    return is_rule or misfits > 2 * fits
+    filled = [cell for cell in row.cells if not is_blank(cell)]
+    if all(_RULE.fullmatch(cell) or (pattern.kinds and is_unit(cell)) for cell in filled):
+        return True
+    # One word beside a row's name is a stray cell, unless it is a unit.
+    return misfits > 2 * fits and (misfits > 1 or len(filled) == 1 or any(map(is_unit, filled)))

@@ -56,7 +56,7 @@ def read_table(
     header : "auto", int or None, default "auto"
         The line of the column names, from 1. With None they are ``col1``, ``col2`` and so on.
     sheet : str or int, optional
-        A sheet's name, or its position from 1. The default is the first that is not empty.
+        A sheet's name, or its position from 1. The default is the first that holds numbers.
 
     Returns
     -------
@@ -79,7 +79,8 @@ def read_table(
     """
     options = check_options(encoding, na, keep_codes, separator, decimal, header, sheet)
     table = _load(path, options)
-    table.values.attrs["notes"] = tuple(map(_with_lines, table.notes))
+    reasons = (f"{name!r} stayed text: {why}." for name, why in table.text_reasons.items())
+    table.values.attrs["notes"] = (*map(_with_lines, table.notes), *reasons)
     return table.values
 
 
@@ -138,7 +139,6 @@ def _load(source: Any, options: Options) -> Table:
             numeric[name] = column.values
         elif column.text_reason:
             text_reasons[name] = column.text_reason
-            notes.append(Note(f"{name!r} stayed text: {column.text_reason}.", name))
 
     with np.errstate(invalid="ignore", over="ignore"):  # infinities are still in
         kept, sums = drop_sums(frame, list(numeric.values()), lines)
@@ -158,7 +158,7 @@ def _load(source: Any, options: Options) -> Table:
         if codes:
             missing_codes[name] = codes
 
-    read_cells = grid.cells
+    read_cells = grid.cells  # and not the grid, whose frame can then be freed
     return Table(
         values=pd.DataFrame(values),
         lines=lines,

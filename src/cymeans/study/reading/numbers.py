@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cymeans.study.reading.spelling import (
+    INFINITIES,
     MISSING_WORDS,
     Spelling,
     agreed_mark,
@@ -23,7 +24,7 @@ from cymeans.study.reading.table import Note, note_lines, quote
 
 _SAMPLE_CELLS = 500
 _STRAY_SHARE = 0.05  # more text than this means something, such as "T" for a trace of rain
-_NEARLY_A_NUMBER = re.compile(r"[^\w]{0,3}9[9.,' ]*[^9]{0,8}")
+_NEARLY_A_NUMBER = re.compile(r"\W{0,3}9(?:9|[,' ]9)*(?:\.[9,]+)?[^9]{0,8}")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def read_column(
         return Column(column.to_numpy(float, na_value=np.nan))
     if not holds_text(column):
         return Column(None)
-    missing = MISSING_WORDS | markers
+    missing = MISSING_WORDS | INFINITIES | markers
     sample = [str(cell) for cell in sample_cells(column)]
     sample = [cell for cell in sample if cell.strip().lower() not in missing]
     shapes = plain_text(sample)[1]
@@ -124,7 +125,7 @@ class _Text:
             first, second = map(self._cite, list(units.values())[:2])
             return self._stays_text(f"its units differ, as in {first} and {second}; convert them")
         strays.sort()
-        n_filled = n_typed + np.count_nonzero(values == values) + len(strays)
+        n_filled = n_typed + int(np.count_nonzero(values == values)) + len(strays)
         if len(strays) > max(_STRAY_SHARE * n_filled, min(2, n_filled // 3)):
             return self._stays_text(
                 f"{len(strays):,} of its {n_filled:,} cells are not plain numbers, such as "

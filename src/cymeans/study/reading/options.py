@@ -23,6 +23,11 @@ class Options:
     header: int | str | None
     sheet: int | str | None
 
+    @property
+    def header_line(self) -> int:
+        """The line that the user named, or 0."""
+        return self.header if isinstance(self.header, int) else 0
+
     def markers(self, column: str) -> frozenset[str]:
         return self.na.get(None, frozenset()) | self.na.get(column, frozenset())
 

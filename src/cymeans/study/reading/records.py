@@ -14,10 +14,9 @@ from itertools import chain, islice
 
 import numpy as np
 
-from cymeans.study.reading.layout import SAMPLE_ROWS, Row, usual_rows
+from cymeans.study.reading.layout import ALIGNED, SAMPLE_ROWS, Row, usual_rows
 from cymeans.study.reading.limits import check_shape
 
-ALIGNED = " "  # runs of spaces or tabs
 _SEPARATORS = (";", "\t", "|", ",", ALIGNED)  # a tie goes to the one less likely inside a cell
 _SAMPLE_BYTES = 2**17
 _LEAST_SAMPLE_LINES = 8
@@ -31,12 +30,13 @@ def is_comment(line: str) -> bool:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     if separator == ALIGNED:
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def first_lines(data: bytes, at_least: int) -> list[str]:
-    lines, size = [], 0
+    lines: list[str] = []
+    size = 0
     for line in islice(io.BytesIO(data), at_least + SAMPLE_ROWS):
         if size > _SAMPLE_BYTES and len(lines) >= at_least + _LEAST_SAMPLE_LINES:
             break
@@ -86,8 +86,9 @@ def find_separator(data: bytes, lines: list[str]) -> str:
         n_rows[separator] = len(rows) * (len(rows[0].cells) > 1)
         scores[separator] = (n_values * (1 + has_header), 0 if n_values else n_rows[separator])
     # Spaces inside cells, as between a date and a time, do not beat a separator that fits.
-    if ALIGNED in scores and any(n_rows.get(s, 0) >= max(n_rows[ALIGNED], 1) for s in ";\t|"):
-        del scores[ALIGNED]
+    # A comma has to fit better, since it may be the decimal mark.
+    if any(n_rows[s] - (s == ",") >= n_rows.get(ALIGNED, 0) for s in present if s != ALIGNED):
+        scores.pop(ALIGNED, None)
     best = max(scores, key=scores.__getitem__)
     return best if n_rows[best] or "," in text else ","
 
@@ -157,7 +158,7 @@ class Records:
     def spanning(self, width: int) -> np.ndarray:
         """The lines of the records with a line break in a cell. Raises if they swallow rows."""
         records = np.flatnonzero(self._ends - self.lines > 1)
-        for record in records:
+        for record in records.tolist():
             lines = self.text(record).split("\n")
             try:
                 next(_reader([line + "\n" for line in lines], self.separator, strict=True))

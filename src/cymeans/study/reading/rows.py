@@ -52,7 +52,9 @@ def drop_text_rows(frame: pd.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, 
 
     if columns := _text_columns(frame):
         drop(_repeated_headers(frame, columns[0]), "Repeats of the header are not data.")
-        comments = _rows_matching(columns[0], "^# ") if columns[0].name == frame.columns[0] else ()
+        comments = (
+            _rows_matching(columns[0], "^#(?: |$)") if columns[0].name == frame.columns[0] else ()
+        )
         if len(comments) < len(frame) / 2:
             drop(comments, "Comment lines are not data.")
         totals, footer = _below_the_data(frame, lines, columns)
@@ -65,7 +67,7 @@ def _repeated_headers(frame: pd.DataFrame, column: pd.Series) -> list[int]:
     rows = np.flatnonzero(column.isin([column.name, f"\ufeff{column.name}", f"{column.name} "]))
     names = list(frame.columns)
     return [
-        row
+        int(row)
         for row, cells in zip(rows, _texts(frame, rows), strict=True)
         if unique_names(cell.lstrip("\ufeff") for cell in cells)[0] == names
     ]
@@ -90,6 +92,8 @@ def _below_the_data(
             footer.append(row)
         else:
             break
+    if len(totals) == 1 and str(frame.iloc[totals[0]].dropna().iloc[0]).lower() in ("max", "min"):
+        return [], []  # alone, these are people
     return totals, footer
 
 
@@ -130,14 +134,13 @@ def _is_sum(value: np.ndarray, total: np.ndarray) -> np.ndarray:
 
 def _adds_up(row: int, others: np.ndarray, numeric: list[np.ndarray], is_labelled: bool) -> bool:
     filled = [values for values in numeric if np.isfinite(values[row])]
-    if not filled or np.count_nonzero(others) < (2 if is_labelled else 5):
-        return False
-    # Unlabelled, it takes most columns: in one, small whole numbers can add up by chance.
-    needed = 1 if is_labelled else len(filled) // 2 + 1
+    # Small whole numbers add up by chance, so without a label it takes most columns and more terms.
+    needed, least = (1, 2) if is_labelled else (len(filled) // 2 + 1, 5)
     for n_left, values in zip(range(len(filled), 0, -1), filled, strict=True):
         if not 0 < needed <= n_left:
             break
         total = values.sum(where=others & (values == values), dtype=float)
-        if _is_sum(values[row], total) and np.count_nonzero(values[others]) > 1:
-            needed -= 1
+        if _is_sum(values[row], total):
+            terms = np.abs(values[others], dtype=float)
+            needed -= bool(np.count_nonzero(terms > 0) >= least and abs(total) > np.nanmax(terms))
     return needed == 0

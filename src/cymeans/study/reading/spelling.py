@@ -19,6 +19,7 @@ MISSING_WORDS = frozenset(
     | {"nd", "n.d.", "n/d", "k.a.", "?", ".", "..", "...", "-", "--", "---", "----", "\N{EM DASH}"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#n/d"}
 )
+INFINITIES = frozenset({"inf", "-inf", "infinity", "-infinity"})
 
 _TO_SHAPE = bytes.maketrans(b"012345678", b"9" * 9)
 _CURRENCY = r"(?:US|R)?[$€£¥₹]|USD|EUR|GBP|CHF"
@@ -39,7 +40,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_DATE = re.compile(r"9{1,4}([-/.年])(?:99?|[A-Za-z]{3})(?:\1|月)9.*|9999-99|99?:99.*")
+_UNIT_CELL = re.compile(rf"{_UNIT}|{_CURRENCY}|[(\[].*[)\]]|\w{{1,4}}/\w{{1,3}}")
+_DATE = re.compile(r"9{1,4}([-/.年])(?:99?|[A-Za-z]{3})(?:\1|月)9[^,;|]*|9999-99|99?:99[^,;|]*")
 _LONGEST_NUMBER = 64
 
 
@@ -95,11 +97,20 @@ def kinds_of(cells: Sequence[str]) -> list[Kind]:
 
 @lru_cache(maxsize=4096)
 def _kind_of(shape: str) -> Kind:
-    if shape.strip().lower() in MISSING_WORDS:
+    word = shape.strip().lower()
+    if word.replace("9", "0") in MISSING_WORDS:  # "#div/0!" has a digit
         return Kind.MISSING
-    if spelling_of(shape):
+    if spelling_of(shape) or word in INFINITIES:
         return Kind.NUMBER
     return Kind.DATE if _DATE.fullmatch(shape.strip()) else Kind.WORD
+
+
+def is_unit(cell: str) -> bool:
+    """Whether the cell belongs in a row of units, where a dash stands for none."""
+    shape = plain_text([cell.strip()])[1][0]
+    return shape == "-" or (
+        _kind_of(shape) is Kind.WORD and _UNIT_CELL.fullmatch(shape) is not None
+    )
 
 
 def count_marks(cells: Sequence[str]) -> Counter[str]:
