@@ -1,6 +1,7 @@
 """Delimited text: every dialect of one table reads alike, and no row is lost or shifted."""
 
 import doctest
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -179,6 +180,13 @@ def test_lines_are_right_after_quoted_line_breaks(load):
     assert table.cells()["note"].tolist() == ['two\n\nlines, "here"', '5" pipe', "a, b"]
 
 
+@pytest.mark.parametrize("note", ['"a, ""b"", c"', '5" pipe', '"a, b" c'])
+def test_separators_inside_quotes_are_not_counted(load, note):
+    table = load(f'a,x,b\n{note},1,{note}\n"d, e",2\nf,3,g\n')
+    assert table.values["x"].tolist() == [1, 2, 3]
+    assert noted(table, "fewer") == [(3,)]
+
+
 def test_cells_are_as_written(load):
     text = "zip,id,wind\n01234,12345678901234567890123,-999\n98101,7,1.50\n10001,8,NA\n"
     assert load(text).cells().to_csv(index=False, lineterminator="\n") == text
@@ -263,5 +271,7 @@ def test_read_table_gives_a_writable_frame_with_the_notes(tmp_path):
         read_table(tmp_path / "b.csv")
 
 
-def test_the_docstring_example_runs():
+def test_the_examples_run():
     assert doctest.testmod(loading) == (0, 2)
+    page = Path(__file__).parents[2] / "docs" / "tables.md"
+    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8") == (0, 4)

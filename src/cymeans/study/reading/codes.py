@@ -70,7 +70,7 @@ def _suspects(values: np.ndarray, extremes: np.ndarray) -> list[float]:
         return []
     seen = np.concatenate([extremes, values[:: max(1, len(values) // _SAMPLE_VALUES)]])
     held = _CODES.astype(np.float32) if values.dtype == np.float32 else _CODES
-    present = np.isin(held, seen)
+    present = (held[:, None] == seen).any(axis=1)
     # Several long codes round to one float32; the shortest comes first.
     return _CODES[present][np.unique(held[present], return_index=True)[1]].tolist()
 

@@ -99,20 +99,30 @@ class Records:
     def __init__(self, data: bytes, separator: str, first_line: int) -> None:
         self.data, self.separator = data, separator
         self.start = sum(map(len, islice(io.BytesIO(data), first_line - 1)))
-        skeleton = self._skeleton(first_line)
-        if separator == ALIGNED or b'"' in skeleton:
-            starts, self.widths = self._scan(first_line)
+        widths = None if separator == ALIGNED else self._count_cells(first_line)
+        if widths is None:
+            starts, widths = self._scan(first_line)
         else:
-            ends = np.flatnonzero(np.frombuffer(skeleton, np.uint8) == ord("\n"))
-            self.widths = np.diff(ends, prepend=-1)
-            starts = np.arange(first_line, first_line + len(ends) + 1)
-        self.lines, self._ends = starts[:-1], starts[1:]
+            starts = np.arange(first_line, first_line + len(widths) + 1)
+        self.lines, self.widths, self._ends = starts[:-1], widths, starts[1:]
 
-    def _skeleton(self, first_line: int) -> bytes:
-        """Only the separators, the line ends and the quotes that may enclose either."""
-        others = bytes(set(range(256)) - set(f'{self.separator}"\n'.encode()))
-        skeleton = self.data.translate(None, others).split(b"\n", first_line - 1)[-1]
-        return skeleton.replace(b'""', b"") if b'"' in skeleton else skeleton
+    def _count_cells(self, first_line: int) -> np.ndarray | None:
+        """The cells of each line, or None if it takes a parser to follow the quotes."""
+        marks = f'{self.separator}"\n'.encode()
+        skeleton = self.data.translate(None, bytes(set(range(256)) - set(marks)))
+        skeleton = skeleton.split(b"\n", first_line - 1)[-1]
+        if b'"' in skeleton:
+            skeleton = skeleton.replace(b'""', b"")  # these enclose no separator or line end
+        symbols = np.frombuffer(skeleton, np.uint8)
+        if b'"' in skeleton:
+            body = np.frombuffer(self.data, np.uint8, offset=self.start)
+            opening = np.flatnonzero(body == ord('"'))[::2]
+            inside = np.logical_xor.accumulate(symbols == ord('"'))
+            start_cells = np.isin(body[opening - 1], list(marks)).all()
+            if not start_cells or (symbols[inside] == ord("\n")).any():
+                return None
+            symbols = symbols[~inside & (symbols != ord('"'))]
+        return np.diff(np.flatnonzero(symbols == ord("\n")), prepend=-1)
 
     def _scan(self, first_line: int) -> tuple[np.ndarray, np.ndarray]:
         starts, widths = [first_line], []

@@ -7,9 +7,11 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_string_dtype
+from pyarrow import compute
 
 from cymeans.study.reading.layout import unique_names
-from cymeans.study.reading.numbers import holds_text
 from cymeans.study.reading.spelling import Kind, kinds_of
 from cymeans.study.reading.table import Note, note_lines
 
@@ -19,21 +21,24 @@ _TOTAL = (
 )
 _STATISTIC = r"average|avg|mean|median|min|max|minimum|maximum|count|std|mittelwert|平均值?"
 _SUMMARY = re.compile(rf"\s*(?:{_TOTAL}|{_STATISTIC})\s*(?::|\(.*\))?\s*", re.IGNORECASE)
-_SUBTOTAL = rf"(?i)(?:^|\s)(?:{_TOTAL})(?:$|[\s:])"
+_SUBTOTAL = rf"(?:^|\s)(?:{_TOTAL})(?:$|[\s:])"
 _LONGEST_FOOTER = 50
 _LABEL_COLUMNS = 3  # a row's label is near its start
 
 
 def _text_columns(frame: pd.DataFrame) -> list[pd.Series]:
     first = (frame.iloc[:, i] for i in range(min(_LABEL_COLUMNS, frame.shape[1])))
-    return [column for column in first if holds_text(column)]
+    return [column for column in first if is_string_dtype(column.dtype)]
 
 
 def _rows_matching(column: pd.Series, pattern: str) -> np.ndarray:
-    if column.dtype == object:  # numbers among the text would be slow to print
-        column = pd.Series([c if type(c) is str else "" for c in column.to_numpy()])
-    found = column.astype("string[pyarrow]").str.contains(pattern, na=False)
-    return np.flatnonzero(found.to_numpy(bool))
+    if column.dtype == object:  # may hold anything
+        cells = pa.array([c if type(c) is str else None for c in column.to_numpy()], pa.string())
+    else:
+        cells = pa.array(column)
+    # Arrow's own search: that of pandas takes ten times as long on these patterns.
+    found = compute.match_substring_regex(cells, pattern, ignore_case=True)
+    return np.flatnonzero(found.fill_null(False))
 
 
 def _texts(frame: pd.DataFrame, rows: np.ndarray | slice) -> list[list[str]]:
@@ -129,7 +134,7 @@ def drop_sums(
 
 
 def _is_sum(value: np.ndarray, total: np.ndarray) -> np.ndarray:
-    return (value != 0) & np.isclose(value, total, rtol=1e-4, atol=0)
+    return np.abs(value - total) < 1e-4 * np.abs(total)  # totals are rounded
 
 
 def _adds_up(row: int, others: np.ndarray, numeric: list[np.ndarray], is_labelled: bool) -> bool:
