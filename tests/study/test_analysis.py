@@ -79,6 +79,20 @@ def test_noise_is_said_to_have_no_clusters():
     assert study.verdict.startswith("No natural clusters.")
 
 
+def test_long_tails_are_not_taken_for_clusters_nor_a_small_far_group_for_a_tail():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    skewed = cymeans.analyze(np.exp(X), max_k=4)
+    assert not skewed.has_structure
+    assert skewed.verdict.startswith("No ")
+    X[:12] += 30
+    assert cymeans.analyze(X + 10, max_k=4).has_structure
+
+
+def test_a_column_in_two_bands_is_pointed_out(shoppers):
+    shoppers["pressure"] = np.where(shoppers.age % 2, 990, 0) + shoppers.age % 9
+    assert "pressure: no values between 8 and 990" in cautions(cymeans.analyze(shoppers, max_k=2))
+
+
 @pytest.mark.parametrize("options", [{}, {"scale": False}, {"log": "spend"}])
 def test_predict_repeats_the_cleaning_and_matches_columns_by_name(shoppers, options):
     shoppers.iloc[3, 1], shoppers.iloc[4, 2], shoppers.iloc[5, 3] = -999, np.nan, 8000

@@ -68,8 +68,8 @@ def clusters(
     titles = list(map(short, rows.names))
     if plane.shares is not None:
         titles = [f"Component {n} ({s:.0%} of variance)" for n, s in enumerate(plane.shares, 1)]
-    for set_title, title in zip((ax.set_xlabel, ax.set_ylabel), titles, strict=False):
-        set_title(title, **literal_text())
+    for axis, title in zip((ax.xaxis, ax.yaxis), titles, strict=False):
+        axis.set_label_text(title, **literal_text())
     return ax
 
 
@@ -110,13 +110,17 @@ def _draw_rows(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     area = float(np.clip(16_000 / len(points), 6, 36))
     palette = to_rgba_array(COLORS)
     colors = palette[labels % len(palette)]
-    ax.scatter(*points.T, s=area, c=colors, alpha=0.6, linewidths=0, rasterized=True)
+    ax.scatter(
+        points[:, 0], points[:, 1], s=area, c=colors, alpha=0.6, linewidths=0, rasterized=True
+    )
 
 
 def _draw_centers(ax: Axes, centers: np.ndarray, labels: list[int]) -> None:
     numbered = len(labels) <= _MOST_NUMBERED
     edges = [color(label) for label in labels]
     area = 260 if numbered else 20
-    ax.scatter(*centers.T, s=area, c="white", edgecolors=edges, linewidths=2, zorder=3)
+    ax.scatter(
+        centers[:, 0], centers[:, 1], s=area, c="white", edgecolors=edges, linewidths=2, zorder=3
+    )
     for (x, y), label in zip(centers, labels if numbered else [], strict=False):
         ax.text(x, y, str(label), color=INK, ha="center", va="center_baseline", weight="bold")

@@ -33,7 +33,7 @@ def silhouette_by_k(choice: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(list(scores), null, ".--", color=MUTED, linewidth=1.2, label="Without clusters")
     ax.set_ylim(min(0, ax.get_ylim()[0]), 1.1 * ax.get_ylim()[1])
     ax.set_ylabel("Silhouette")
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(frameon=False, fontsize="small", loc="lower left")
     return ax
 
 

@@ -21,6 +21,7 @@ from cymeans.study.outputs import real_path
 from cymeans.study.profile import profile_clusters
 from cymeans.study.reading import Table, load_table
 from cymeans.study.result import Study
+from cymeans.study.tails import long_tails
 from cymeans.study.wording import counted, option
 
 Names = str | Iterable[str] | None
@@ -124,9 +125,10 @@ def analyze(
     )
     is_path = isinstance(table, str | os.PathLike)
     return Study(
-        clusters=profile_clusters(data, others, X, model.labels_),
+        clusters=profile_clusters(data, others, X, model.labels_, correlations),
         decisions=decisions,
         choice=choice,
+        long_tails=long_tails(data, X, choice, options),
         correlations=correlations,
         data=data,
         scaled=X,
@@ -142,8 +144,9 @@ def analyze(
 def _reading_decisions(table: Table) -> Iterator[Decision]:
     for note in table.notes:
         if note.column not in table.text_reasons:  # those are told among the columns left out
-            override = option("--keep-codes", note.column) if "keep_codes" in note.text else None
-            yield Decision("reading", note.text, note.column, np.array(note.lines, int), override)
+            reason, hint, _ = note.text.partition(" The keep_codes option")
+            override = option("--keep-codes", note.column) if hint else None
+            yield Decision("reading", reason, note.column, np.array(note.lines, int), override)
 
 
 def _k_values(X: np.ndarray, options: Options) -> list[int]:

@@ -19,9 +19,13 @@ _FEW_VALUES = 6
 _SHIFT_THAT_MATTERS = 0.3  # in standard deviations
 _SHIFT_BEYOND_CHANCE = 3  # in standard errors
 _TAIL, _TAIL_VARIANCE = 0.02, 0.5  # of a normal column, that tail holds 0.14 of the variance
+_WIDE_GAP = 0.8  # of a column's range
 _DOMINANT_VARIANCE = 0.9
 _MANY_REPEATS = 0.01
-_TINY_CLUSTER, _TINY_CLUSTER_ROWS = 0.005, 3
+_TINY_SHARE, _TINY_ROWS = (
+    0.01,
+    (3, 30),
+)  # a cluster is tiny below that share, kept within those rows
 
 
 def about_table(
@@ -42,7 +46,8 @@ def about_table(
         column = np.sort(column)
         squares = (column - column.mean()) ** 2
         variances.append(squares.sum())
-        distinct = 1 + np.count_nonzero(np.diff(column))
+        steps = np.diff(column)
+        distinct = 1 + np.count_nonzero(steps)
         tail = squares[-max(1, int(_TAIL * len(X))) :].sum()
         if distinct <= _FEW_VALUES:
             reason = f"only {distinct} different values, so it may be a code, not a measurement"
@@ -53,6 +58,13 @@ def about_table(
                 f"{percent(tail / variances[-1])} of its variance, so it separates little else"
             )
             yield Decision("caution", reason, name, override=option("--log", name))
+        elif steps.max() > _WIDE_GAP * steps.sum():
+            below, above = np.sort(cleaning.numbers[name][used])[steps.argmax() :][:2]
+            reason = (
+                f"no values between {number(below)} and {number(above)}, so it splits the rows by "
+                "itself; check it for mixed units or a missing-value code"
+            )
+            yield Decision("caution", reason, name, override=option("--ignore", name))
     if len(names) > 1 and max(variances) > _DOMINANT_VARIANCE * sum(variances):
         reason = f"unscaled, it makes {percent(max(variances) / sum(variances))} of all variance"
         yield Decision("caution", reason, names[np.argmax(variances)])
@@ -76,7 +88,7 @@ def about_correlations(correlations: pd.DataFrame) -> Iterator[Decision]:
 
 def about_clusters(labels: np.ndarray, lines: np.ndarray) -> Iterator[Decision]:
     sizes = np.bincount(labels)
-    tiny = np.flatnonzero(sizes < max(_TINY_CLUSTER_ROWS, _TINY_CLUSTER * len(labels)))
+    tiny = np.flatnonzero(sizes < np.clip(_TINY_SHARE * len(labels), *_TINY_ROWS))
     if len(tiny) and len(labels) >= _FEW_ROWS:
         which = listed([f"cluster {each} ({counted(sizes[each], 'row')})" for each in tiny])
         reason = f"So small that it may be outliers rather than a kind of row: {which}."

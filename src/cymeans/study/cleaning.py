@@ -96,7 +96,7 @@ def _judge_columns(table: Table, numbers: Numbers, options: Options) -> dict[str
     for name, cells in table.values.items():
         reason, override = None, None
         if name not in numbers:
-            reason = table.text_reasons.get(name) or describe_text(cells)
+            reason = describe_text(cells, table.text_reasons.get(name))
             if name in (*asked, *options.limits, *options.log):
                 raise ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
         elif name in options.ignore:

@@ -69,13 +69,13 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "fiub"
 
 
-def describe_text(column: pd.Series) -> str:
+def describe_text(column: pd.Series, why_not_numeric: str | None = None) -> str:
     """What a column that is not numeric holds."""
     cells = column.dropna().head(_ROWS_TO_TELL_TEXT)
     if cells.empty:
         return EMPTY
     dated = column.dtype.kind in "mM" or all(_WRITTEN_DATE.search(str(cell)) for cell in cells)
-    return "a date or time" if dated else "text"
+    return "a date or time" if dated else why_not_numeric or "text"
 
 
 def why_not_a_measurement(name: str, values: np.ndarray, names: Collection[str]) -> str | None:
@@ -107,16 +107,16 @@ def _is_date(column: _Column) -> bool:
     low, high = column.distinct[[0, -1]]
     if _DATE.search(column.words) and low > 10_000:  # also a spreadsheet's count of days
         return True
-    if not column.whole or len(column.values) < _LEAST_FOR_A_PATTERN:
+    if not column.whole:
         return False
-    first, last = _UNIX_SECONDS
-    if any(column.within(first * unit, last * unit) for unit in (1, 1e3, 1e6, 1e9)):
-        return True
     for tail in (1, 1e2, 1e4, 1e6, 1e8):  # yyyymm, then with the day, hour, minute and second
         if low >= 180001 * tail and high < 210013 * tail:
             months = column.distinct // tail % 100
-            return bool(((months >= 1) & (months <= 12)).all())
-    return False
+            if ((months >= 1) & (months <= 12)).all():
+                return True
+    first, last = _UNIX_SECONDS
+    in_range = (column.within(first * unit, last * unit) for unit in (1, 1e3, 1e6, 1e9))
+    return len(column.values) >= _LEAST_FOR_A_PATTERN and any(in_range)
 
 
 def _is_calendar_part(column: _Column) -> bool:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import codecs
+import functools
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from cymeans.study.reading import Table
 from cymeans.study.wording import unused_name
 
 StrPath = str | os.PathLike[str]
 
-_FORMULA = r"\s*[-+=@]|[\t\r]"
-_NUMBER = r" *(?:[-+][.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?%?|-+) *"  # or dashes for none
+_FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
+_NUMBER = r"^ *(?:[-+][.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?%?|-+) *$"  # or dashes for none
 
 
 def real_path(path: StrPath) -> Path:
@@ -73,21 +77,34 @@ def labelled_csv(table: Table, labels: np.ndarray) -> bytes:
     """The rows as they were written, each with its label."""
     cells = table.cells()
     names = [str(name) for name in cells.columns]
-    header = _defused(pd.Series([*names, unused_name("cluster", names)]))
-    columns = [_defused(cells.iloc[:, index]) for index in range(len(names))]
-    rows = pd.concat([*columns, pd.Series(labels, cells.index)], axis=1)
     separator = table.separator if table.separator in (",", ";", "\t", "|") else ","
-    # With this line end, a cell that holds either of its characters is quoted.
-    text = rows.to_csv(sep=separator, header=list(header), index=False, lineterminator="\r\n")
+    header = _fields(pd.Series([*names, unused_name("cluster", names)]), separator)
+    columns = [*(column for _, column in cells.items()), pd.Series(labels)]
+    # Arrow joins the cells several times as fast as DataFrame.to_csv, and lets threads run.
+    with ThreadPoolExecutor() as pool:
+        fields = list(pool.map(lambda column: _fields(column, separator), columns))
+    rows = _joined(*fields, between=separator)
+    text = "\r\n".join([separator.join(header.to_pylist()), *rows.to_pylist(), ""])
     # Without the mark, Excel reads UTF-8 in the machine's own code page.
-    return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode(errors="replace")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
-def _defused(cells: pd.Series) -> pd.Series:
-    """With an apostrophe before each cell that a spreadsheet would run as a formula."""
-    if cells.dtype.kind in "fiubmM":
-        return cells
-    text = cells.astype("string[pyarrow]")
-    risky = text.str.contains(f"^(?:{_FORMULA})", na=False)
-    risky &= ~text.str.contains(f"^{_NUMBER}$", na=False)
-    return text.mask(risky, "'" + text) if risky.any() else text
+def _fields(cells: pd.Series, separator: str) -> pa.Array:
+    """The cells in CSV, with an apostrophe before each that a spreadsheet would run."""
+    text = pa.array(cells.astype("string[pyarrow]")).cast(pa.large_string()).fill_null("")
+    matches = functools.partial(compute.match_substring_regex, text)
+    formulas, special = matches(_FORMULA), matches(f'["\r\n{separator};\t]')
+    if compute.any(formulas).as_py():
+        formulas = compute.and_not(formulas, matches(_NUMBER))
+        text = compute.if_else(formulas, _joined("'", text), text)
+    if compute.any(special).as_py():
+        quoted = _joined('"', compute.replace_substring(text, '"', '""'), '"')
+        text = compute.if_else(special, quoted, text)
+    return text
+
+
+def _joined(*parts: Any, between: str = "") -> pa.Array:
+    texts = (
+        pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, between)
+    )
+    return compute.binary_join_element_wise(*texts)

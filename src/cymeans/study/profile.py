@@ -14,6 +14,7 @@ _TYPICAL_ROWS = 3
 _TRAITS, _TRAITS_TO_TELL_APART = 3, 5
 # How far a cluster's mean lies from the overall mean, in standard deviations, and the word for it.
 _DEGREES = ((1.5, "very "), (0.45, ""), (0.15, "slightly "))
+_NEARLY_A_COPY = 0.92  # a column this correlated with one already named adds nothing
 _MOST_LEVELS = 30  # of a column that is summarised by its commonest value
 _ROWS_TO_COUNT_LEVELS = 2000
 _MARK_EXCESS, _MARK_BEYOND_CHANCE = 0.2, 3  # as a share of the cluster, and in standard errors
@@ -38,7 +39,7 @@ class Cluster:
     deviations : dict
         How far each mean lies from the overall mean, in standard deviations.
     marks : tuple of str
-        Values of text and category columns, which were not clustered, that are common in it.
+        Values of text and category columns, which were not clustered, that most of its rows have.
     typical : tuple of int
         The rows nearest its centre, as positions in ``Study.table.values``.
     """
@@ -54,19 +55,24 @@ class Cluster:
 
 
 def profile_clusters(
-    data: pd.DataFrame, others: pd.DataFrame, X: np.ndarray, labels: np.ndarray
+    data: pd.DataFrame,
+    others: pd.DataFrame,
+    X: np.ndarray,
+    labels: np.ndarray,
+    correlations: pd.DataFrame,
 ) -> tuple[Cluster, ...]:
     """`data` has the features in their own units, X scaled, and `others` the remaining columns."""
     names, sizes = list(data.columns), np.bincount(labels)
     means = np.transpose([np.bincount(labels, data[name].to_numpy()) / sizes for name in names])
     centers = np.transpose([np.bincount(labels, column) / sizes for column in X.T])
     deviations = (centers - X.mean(axis=0)) / np.maximum(X.std(axis=0), np.finfo(float).tiny)
-    descriptions = [_describe(names, row, _TRAITS) for row in deviations]
+    copies = abs(correlations.to_numpy()) >= _NEARLY_A_COPY
+    descriptions = [_describe(names, row, copies, _TRAITS) for row in deviations]
     repeats, marks = Counter(descriptions), _marks(others, labels, sizes)
     clusters = []
     for label, description in enumerate(descriptions):
         if repeats[description] > 1:
-            description = _describe(names, deviations[label], _TRAITS_TO_TELL_APART)
+            description = _describe(names, deviations[label], copies, _TRAITS_TO_TELL_APART)
         rows = np.flatnonzero(labels == label)
         nearest = pd.Series(((X[rows] - centers[label]) ** 2).sum(axis=1)).nsmallest(_TYPICAL_ROWS)
         clusters.append(
@@ -84,15 +90,18 @@ def profile_clusters(
     return tuple(clusters)
 
 
-def _describe(names: list[str], deviations: np.ndarray, most: int) -> str:
+def _describe(names: list[str], deviations: np.ndarray, copies: np.ndarray, most: int) -> str:
     sizes = abs(deviations)
     # Slight differences are named only if there are no others.
     least = _DEGREES[1][0] if sizes.max() >= _DEGREES[1][0] else _DEGREES[2][0]
     traits: dict[str, list[str]] = {}
-    for index in np.argsort(-sizes, kind="stable")[: min(most, (sizes >= least).sum())]:
+    for _ in range(most):
+        if sizes[index := int(sizes.argmax())] < least:
+            break
         degree = next(word for start, word in _DEGREES if sizes[index] >= start)
         side = "high" if deviations[index] > 0 else "low"
         traits.setdefault(degree + side, []).append(shorten(names[index]))
+        sizes[copies[index]] = 0
     parts = [f"{trait} {_joined(columns)}" for trait, columns in traits.items()]
     return "; ".join(parts) or "near the average"
 
@@ -115,7 +124,7 @@ def _marks(others: pd.DataFrame, labels: np.ndarray, sizes: np.ndarray) -> list[
         for label, level in enumerate(np.argmax(shares - overall, axis=1)):
             share, usual = shares[label, level], overall[level]
             error = np.sqrt(usual * (1 - usual) / sizes[label])
-            if share - usual > max(_MARK_EXCESS, _MARK_BEYOND_CHANCE * error):
+            if share >= 0.5 and share - usual > max(_MARK_EXCESS, _MARK_BEYOND_CHANCE * error):
                 value = shorten(levels[level], 30).strip().removesuffix(".0")
                 text = f"{shorten(name)} is {value} in {percent(share)} ({percent(usual)} overall)"
                 found[label].append((usual - share, text))

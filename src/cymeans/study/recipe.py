@@ -66,4 +66,4 @@ class Recipe:
         unusable += [outside(numbers[name], *ends) for name, ends in self.limits.items()]
         used = ~np.any(unusable, axis=0)
         columns = [feature.scaled(numbers[feature.name][used]) for feature in self.features]
-        return used, np.ascontiguousarray(np.transpose(columns))
+        return used, np.stack(columns, axis=1)

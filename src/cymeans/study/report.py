@@ -21,7 +21,7 @@ import pandas as pd
 from cymeans._errors import needs_extra
 from cymeans._version import __version__
 from cymeans.study import summary
-from cymeans.study.wording import exact, number, percent, printable, shorten
+from cymeans.study.wording import number, percent, printable, shorten
 
 with needs_extra("study"):
     import jinja2
@@ -41,7 +41,7 @@ _MOST_CORRELATED = 12
 _HIGHEST_K_LISTED = 30
 _MOST_NAMING_COLUMNS, _MOST_TYPICAL_COLUMNS = 3, 12
 _STRONG_LOADING = 0.6  # as a share of a component's largest
-_WIDE, _NARROW = (5, 4.2), (3.5, 2.7)  # inches
+_WIDE, _NARROW = (4.6, 3.8), (3.5, 2.7)  # inches
 _FIGURE_STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, in a font that has its characters
     "svg.hashsalt": "cymeans",
@@ -73,6 +73,7 @@ def render(study: Study) -> str:
         study=study,
         title="A table" if study.source is None else printable(os.path.basename(study.source)),
         verdict=summary.verdict(study),
+        why_k=summary.why_k(study),
         clusters=study.clusters[: summary.MOST_CLUSTERS],
         means=summary.mean_rows(study),
         full_color=style.FULL_COLOR,
@@ -143,12 +144,23 @@ def _typical_rows(study: Study, features: list[str]) -> pd.DataFrame:
         name for name in rows if name not in study.data and len(set(map(str, rows[name]))) > 1
     )
     naming = list(itertools.islice(others, _MOST_NAMING_COLUMNS))
-    return rows[naming + features[:_MOST_TYPICAL_COLUMNS]].astype(object).map(_cell)
+    return rows[naming + features[:_MOST_TYPICAL_COLUMNS]].astype(object).apply(_cells)
 
 
-def _cell(value: Any) -> str:
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, float):
-        return exact(value) if value.is_integer() else f"{value:.7g}"
-    return shorten(str(value).removesuffix(" 00:00:00"), 40)
+def _cells(column: pd.Series) -> pd.Series:
+    """A column as text, with equally many decimals in each number."""
+    floats = [cell for cell in column if isinstance(cell, float)]
+    decimals = max(
+        (len(f"{cell:.6g}".partition(".")[2]) for cell in floats if abs(cell) < 1e5), default=0
+    )
+
+    def text(cell: Any) -> str:
+        if pd.isna(cell) is True:
+            return ""
+        if isinstance(cell, float):
+            return (
+                f"{cell:.{decimals}f}" if cell == 0 or 1e-4 <= abs(cell) < 1e15 else f"{cell:.3g}"
+            )
+        return shorten(str(cell).removesuffix(" 00:00:00"), 40)
+
+    return column.map(text)

@@ -38,6 +38,8 @@ class Study:
         All that was left out, changed or noticed, with the reason.
     choice : KChoice
         What :func:`cymeans.choose_k` found. Its models number their clusters differently.
+    long_tails : tuple of str
+        The skewed columns, if the clusters vanish once those are on a log scale.
     correlations : DataFrame
     data : DataFrame
         The rows and columns used, in their own units.
@@ -54,6 +56,7 @@ class Study:
     clusters: tuple[Cluster, ...]
     decisions: tuple[Decision, ...]
     choice: KChoice
+    long_tails: tuple[str, ...]
     correlations: pd.DataFrame
     data: pd.DataFrame
     scaled: np.ndarray
@@ -85,8 +88,8 @@ class Study:
 
     @property
     def has_structure(self) -> bool:
-        """Whether the table clusters better than simulated data without clusters."""
-        return self.choice.has_structure
+        """Whether the table clusters better than simulated data, and not just by its skew."""
+        return self.choice.has_structure and not self.long_tails
 
     @property
     def verdict(self) -> str:
@@ -132,7 +135,7 @@ class Study:
         for name in self.recipe.needs:
             cells = loaded.values[name]
             if not is_numeric(cells) and cells.notna().any():
-                reason = loaded.text_reasons.get(name) or describe_text(cells)
+                reason = describe_text(cells, loaded.text_reasons.get(name))
                 raise ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
             numbers[name] = values = as_floats(cells)
             values[np.isin(values, list(self.table.missing_codes.get(name, ())))] = np.nan

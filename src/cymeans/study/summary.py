@@ -43,7 +43,14 @@ def verdict(study: Study) -> tuple[str, str]:
         f"The silhouette is {score.silhouette:.3f}, against {score.null_silhouette:.3f} "
         "for simulated data without clusters."
     )
-    if not study.has_structure:
+    if study.long_tails:
+        headline = "No clear clusters, only long tails."
+        meaning = (
+            f"The {k} groups owe their scores to skew: with {listed(study.long_tails, 4)} on a log "
+            "scale, they do no better than noise."
+        )
+        evidence = ""
+    elif not study.has_structure:
         headline = "No natural clusters."
         meaning = f"The {k} groups are slices of one cloud, not distinct kinds of row."
     elif not score.beats_noise:
@@ -53,7 +60,8 @@ def verdict(study: Study) -> tuple[str, str]:
     elif score.silhouette >= _MODERATE:
         headline, meaning = f"{k} clusters, with some overlap.", ""
     else:
-        headline, meaning = f"{k} weak clusters.", "Many rows could belong to either of two."
+        headline = f"{k} loose clusters."
+        meaning = "The rows of a cluster are only a little more alike than the rest."
     parts = [meaning, evidence]
     if score.stability < _UNSTABLE:
         parts.append(
@@ -62,6 +70,12 @@ def verdict(study: Study) -> tuple[str, str]:
     if study.has_structure and k != study.choice.k:
         parts.append(f"You asked for {k}; the scores favour {study.choice.k}.")
     return headline, " ".join(filter(None, parts))
+
+
+def why_k(study: Study) -> list[str]:
+    asked = [f"You asked for k = {study.k}."] if study.options.k else []
+    skew = ["That noise has no skew, and the table's lead comes from its skew."]
+    return [*asked, study.choice.reason, *(skew if study.long_tails else study.choice.notes)]
 
 
 def shown_columns(study: Study) -> list[str]:
@@ -129,8 +143,8 @@ def as_text(study: Study) -> str:
     columns = f"{counted(len(study.columns), 'column')}: {listed(study.columns)}"
     lines = [headline, *_wrap(evidence), *_wrap(f"Used {used} rows and {columns}."), ""]
     for cluster in clusters:
-        size = f"{cluster.size:>{len(f'{clusters[0].size:,}')},}"
-        start = f"{cluster.label:>3}  {size} rows {percent(cluster.share):>4}  "
+        size = counted(cluster.size, "row").rjust(len(counted(clusters[0].size, "row")))
+        start = f"{cluster.label:>3}  {size} {percent(cluster.share):>4}  "
         lines += _wrap(cluster.description, start, " " * len(start))
         lines += [" " * len(start) + mark for mark in cluster.marks]
     table = [["Mean", *(str(cluster.label) for cluster in clusters), "all"]]
@@ -138,7 +152,7 @@ def as_text(study: Study) -> str:
     lines += ["", *_align(table), *_wrap(not_shown(study))]
 
     sections = {
-        "Choice of k": [study.choice.reason, *study.choice.notes],
+        "Choice of k": why_k(study),
         "Take care": _sentences(study, "caution"),
         "Rows left out": _sentences(study, "rows"),
         "Columns left out": _sentences(study, "column"),

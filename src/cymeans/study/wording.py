@@ -47,7 +47,8 @@ def number(value: float, spread: float | None = None) -> str:
     if abs(value) >= 1e15 or 0 < size < 1e-6:
         return f"{value:.{_DIGITS}g}"
     decimals = max(0, _DIGITS - 1 - math.floor(math.log10(size))) if size else 0
-    return f"{value:z,.{decimals}f}"
+    text = f"{value:z,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals and spread is None else text
 
 
 def exact(value: float) -> str:
