@@ -106,6 +106,7 @@ def test_the_command_in_the_json_reproduces_it(run):
         (["--labels", "hard.csv"], "it is the input"),
         (["--labels", "out", "--report", "./out"], "two outputs"),
         (["--labels", "absent/out.csv"], "folder does not exist"),
+        (["--report", ""], "not an ordinary file"),
         (["--report", "."], "not an ordinary file"),
     ],
 )

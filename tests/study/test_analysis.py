@@ -137,6 +137,12 @@ def test_repeats_skew_and_an_unscaled_giant_are_pointed_out(shoppers):
     assert "spend: unscaled" in found
 
 
+def test_cells_that_hold_lists_or_bytes_are_carried_along(shoppers, tmp_path):
+    study = cymeans.analyze(shoppers.assign(tags=[[1, 2]] * 300, blob=b"\xff"), max_k=2)
+    study.to_csv(tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").tags[0] == "[1, 2]"
+
+
 def test_a_tiny_table_with_one_column_is_studied_with_care():
     study = cymeans.analyze(pd.DataFrame({"size": [1.0, 1.2, 1.1, 8.0, 8.3]}))
     assert study.labels.tolist() == [0, 0, 0, 1, 1]

@@ -66,6 +66,10 @@ def test_a_column_that_is_constant_in_the_rows_used_is_left_out(frame):
     assert cleaned(frame, limits={"c": (3, 9)})[:2] == ("abd", list(range(200)))
 
 
+def test_columns_come_in_the_order_asked_for_and_then_those_included(frame):
+    assert cleaned(frame, columns=("d", "b", "c"), include=("a",), ignore=("c",))[0] == "dba"
+
+
 def test_flags_are_used_only_if_there_is_nothing_else(frame):
     flags = frame[["a", "b"]] > 10
     assert cleaned(flags)[0] == "ab"

@@ -216,6 +216,7 @@ def test_a_remark_after_aligned_numbers_is_ignored(load):
         (with_line('2024-02-01,1,2,"sun\n'), "Line 6 opens a quote"),
         (with_line('2024-02-01,1,2,"sun\n2024-02-02,1,2,"fog"\n'), "Line 6 opens a quote"),
         (with_line('2024-02-01,1,2,"\n2024-02-02,1,2,"\n'), "Line 6 opens a quote"),
+        (CLEAN + "date,temp,rain,sky\n" + BODY, "Line 14 looks like the header of a second"),
         ("", "empty"),
         (HEADER, "no rows"),
         ('{"a": [1, 2]}', "JSON"),

@@ -122,7 +122,7 @@ def _repeated_rows(values: pd.DataFrame, used: np.ndarray, X: np.ndarray) -> Ite
     suspects = np.flatnonzero(used)[pd.Series(digest).duplicated(keep=False).to_numpy()]
     try:
         repeats = int(values.iloc[suspects].duplicated().sum())
-    except TypeError:  # cells that hold lists cannot be compared this way
+    except (TypeError, NotImplementedError):  # cells that hold lists cannot be compared this way
         return
     if repeats > _MANY_REPEATS * len(X):
         reason = f"Kept, and counted each time: {counted(repeats, 'exact repeat')} of earlier rows."

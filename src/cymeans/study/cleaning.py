@@ -54,7 +54,7 @@ def clean(table: Table, options: Options) -> Cleaning:
     for name, ends in options.limits.items():
         wanted &= ~outside(numbers[name], *ends)
     _check_rows(wanted, "lie within the limits")
-    names = [name for name in options.columns or numbers if name not in left_out]
+    names = [name for name in dict.fromkeys([*options.columns, *numbers]) if name not in left_out]
     left_out |= _too_empty(names, numbers, wanted, options.columns + options.include)
 
     while True:  # a column may turn out constant in the rows that are left
@@ -68,7 +68,7 @@ def clean(table: Table, options: Options) -> Cleaning:
             used &= ~outside(numbers[name], *ends)
         _check_rows(used, f"have usable values for all of {listed(names)}")
         kept = {name: numbers[name][used] for name in names}
-        constant = [name for name in names if not np.ptp(kept[name])]
+        constant = [name for name in names if not (np.ptp(kept[name]) and kept[name].std())]
         if not constant:
             break
         left_out |= {name: Decision("column", f"{CONSTANT} used", name) for name in constant}

@@ -35,9 +35,8 @@ def check_outputs(paths: Iterable[StrPath], source: StrPath | None) -> None:
     for path in paths:
         target = real_path(path)
         problems = [why for other, why in taken if _is_same(target, other)]
-        if os.fspath(path).endswith(("/", os.sep)) or (
-            os.path.exists(path) and not target.is_file()
-        ):
+        exists = target.exists() or os.path.exists(path)  # a pipe has no real path
+        if os.fspath(path).endswith(("/", os.sep)) or (exists and not target.is_file()):
             problems.append("it is not an ordinary file")
         if not target.parent.is_dir():
             problems.append("its folder does not exist")
@@ -91,9 +90,11 @@ def labelled_csv(table: Table, labels: np.ndarray) -> bytes:
 
 def _fields(cells: pd.Series, separator: str) -> pa.Array:
     """The cells in CSV, with an apostrophe before each that a spreadsheet would run."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+        cells = cells.map(str, na_action="ignore")  # such as the lists and bytes of a Parquet file
     text = pa.array(cells.astype("string[pyarrow]")).cast(pa.large_string()).fill_null("")
     matches = functools.partial(compute.match_substring_regex, text)
-    formulas, special = matches(_FORMULA), matches(f'["\r\n{separator};\t]')
+    formulas, special = matches(_FORMULA), matches(f'["\r\n{separator}]')
     if compute.any(formulas).as_py():
         formulas = compute.and_not(formulas, matches(_NUMBER))
         text = compute.if_else(formulas, _joined("'", text), text)

@@ -113,9 +113,12 @@ def _joined(names: list[str]) -> str:
 def _marks(others: pd.DataFrame, labels: np.ndarray, sizes: np.ndarray) -> list[tuple[str, ...]]:
     found: list[list[tuple[float, str]]] = [[] for _ in sizes]
     for name, cells in others.items():
-        if cells.head(_ROWS_TO_COUNT_LEVELS).astype(str).nunique() > _MOST_LEVELS:
+        try:
+            if cells.head(_ROWS_TO_COUNT_LEVELS).nunique() > _MOST_LEVELS:
+                continue
+            codes, levels = pd.factorize(cells)
+        except (TypeError, NotImplementedError):  # cells that hold lists have no levels
             continue
-        codes, levels = pd.factorize(cells)
         if not 1 < len(levels) <= _MOST_LEVELS:
             continue
         counts = np.zeros((len(sizes), len(levels) + 1))  # the last is for missing cells

@@ -9,7 +9,6 @@ import charset_normalizer
 from cymeans.study.reading.table import Note
 
 _ENCODINGS = {
-    "ascii": "ASCII",
     "utf_8": "UTF-8",
     "utf_16": "UTF-16",
     "utf_16_le": "UTF-16",
@@ -28,7 +27,18 @@ def decode(raw: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
     for signature, advice in _OTHER_FORMATS.items():
         if raw.startswith(signature):
             raise ValueError(f"The file is {advice}.")
-    notes = []
+    notes: list[Note] = []
+    if encoding or not raw.isascii() or b"\0" in raw:
+        raw = _as_utf8(raw, encoding, notes)
+    data = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    if b"\0" in data:  # padding; pandas would end the cell there
+        data = data.replace(b"\0", b"")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return (data if data.endswith(b"\n") else data + b"\n"), notes
+
+
+def _as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     if encoding is None:
         matches = charset_normalizer.from_bytes(raw, cp_isolation=list(_ENCODINGS))
         if not matches:
@@ -38,19 +48,13 @@ def decode(raw: bytes, encoding: str | None) -> tuple[bytes, list[Note]]:
             )
         # "°C" and "ão" are also Chinese characters, which best() would prefer in a tie.
         encoding = min(matches, key=lambda m: (m.chaos, m.encoding == "gb18030")).encoding
-        if encoding not in ("ascii", "utf_8"):
-            text = f"The file was decoded as {_ENCODINGS[encoding]}."
-            notes.append(Note(f"{text} If names look garbled, set the encoding option."))
-    if not (encoding in ("ascii", "utf_8") and raw.isascii()):
-        try:
-            raw = raw.decode(encoding).encode()
-        except UnicodeError as error:
-            raise ValueError(
-                f"The file is not {encoding} text ({error}). Set another encoding."
-            ) from None
-    data = raw.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
-    if b"\0" in data:  # padding; pandas would end the cell there
-        data = data.replace(b"\0", b"")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return (data if data.endswith(b"\n") else data + b"\n"), notes
+        if encoding == "utf_8":
+            return raw
+        text = f"The file was decoded as {_ENCODINGS[encoding]}."
+        notes.append(Note(f"{text} If names look garbled, set the encoding option."))
+    try:
+        return raw.decode(encoding).encode()
+    except UnicodeError as error:
+        raise ValueError(
+            f"The file is not {encoding} text ({error}). Set another encoding."
+        ) from None

@@ -36,7 +36,10 @@ _MISSING = sorted({f(w) for w in MISSING_WORDS for f in (str, str.upper, str.tit
 
 
 def read_delimited(path: Path, options: Options) -> Grid:
-    data, notes = decode(path.read_bytes(), options.encoding)
+    data = path.read_bytes()
+    decoded, notes = decode(data, options.encoding)
+    is_as_stored = decoded is data and path.is_file()
+    data = decoded
     head = first_lines(data, options.header_line)
     if "".join(head[:2]).lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html", "<table")):
         raise ValueError("The file is JSON, XML or HTML, not a delimited table. Export it as CSV.")
@@ -59,10 +62,11 @@ def read_delimited(path: Path, options: Options) -> Grid:
     sample = list(zip_longest(*(row.cells for row in layout.data), fillvalue=""))
     codes = [] if options.decimal else [i for i, c in enumerate(sample) if is_padded_code(c)]
 
-    def parse(**how: Any) -> pd.DataFrame:
+    def parse(source: Any, **how: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                records.stream(kept),
+                source,
+                compression=None,
                 sep=r"\s+" if separator == ALIGNED else separator,
                 header=None,
                 names=range(widest),
@@ -73,9 +77,16 @@ def read_delimited(path: Path, options: Options) -> Grid:
                 **how,
             )
 
-    frame = parse(
-        na_values=_MISSING, decimal=decimal or ".", dtype=dict.fromkeys(codes, str) or None
-    )
+    how = {
+        "na_values": _MISSING,
+        "decimal": decimal or ".",
+        "dtype": dict.fromkeys(codes, str) or None,
+    }
+    if is_as_stored and records.are_plain_lines(width) and kept.all():
+        # Given a path, recent pandas parses on several threads.
+        frame = parse(path.absolute(), skiprows=int(records.lines[0]) - 1, **how)
+    else:
+        frame = parse(records.stream(kept), **how)
     numbers = np.flatnonzero(kept)
     _check_extra_cells(frame, width, records, numbers, notes)
     columns = [i for i in range(width) if not (is_blank(layout.names[i]) and _is_void(frame[i]))]
@@ -93,7 +104,7 @@ def read_delimited(path: Path, options: Options) -> Grid:
     return Grid(
         shape(frame),
         records.lines[numbers[filled]],
-        lambda: shape(parse(dtype=str, na_filter=False)),
+        lambda: shape(parse(records.stream(kept), dtype=str, na_filter=False)),
         (*notes, *renamed),
         separator,
         decimal,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-MAX_FILE_BYTES = 4 * 2**30  # reading takes about four times a text file's size in memory
+MAX_FILE_BYTES = 4 * 2**30  # reading takes four to five times a text file's size in memory
 MAX_CELLS = 500_000_000  # 4 GB as float64
 MAX_COLUMNS = 100_000  # gene expression tables have up to 60,000
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a full sheet of 20 columns

@@ -16,7 +16,7 @@ from cymeans.study.reading.delimited import read_delimited
 from cymeans.study.reading.frames import read_frame, read_npy, read_parquet
 from cymeans.study.reading.numbers import holds_text, read_column, sample_cells
 from cymeans.study.reading.options import Options, check_options
-from cymeans.study.reading.rows import drop_sums, drop_text_rows
+from cymeans.study.reading.rows import check_one_table, drop_sums, drop_text_rows
 from cymeans.study.reading.spelling import agreed_mark, count_marks
 from cymeans.study.reading.table import Grid, Note, Table
 from cymeans.study.reading.workbooks import read_workbook
@@ -140,6 +140,7 @@ def _load(source: Any, options: Options) -> Table:
         elif column.text_reason:
             text_reasons[name] = column.text_reason
 
+    check_one_table(frame, numeric, lines)
     with np.errstate(invalid="ignore", over="ignore"):  # infinities are still in
         kept, sums = drop_sums(frame, list(numeric.values()), lines)
     notes += sums

@@ -147,9 +147,9 @@ class _Text:
         self, mark: str, ambiguous: list[np.ndarray], units: dict[str, int], strays: list[int]
     ) -> list[Note]:
         texts = [f"the unit {unit!r} was taken off the numbers." for unit in units]
-        if ambiguous:
-            cell = self.cells[ambiguous[0][0]]
-            role = "the decimal mark" if mark in cell else "a thousands separator"
+        doubtful = [self.cells[rows[0]] for rows in ambiguous]
+        for cell in [cell for cell in doubtful if "," in cell + mark][:1]:
+            role = "a decimal comma" if mark in cell else "a thousands separator"
             texts.append(f"{quote(cell)} was read with {role}. The decimal option overrides this.")
         notes = [Note(f"In {self.name!r}, {text}", self.name) for text in texts]
         examples = ", ".join(map(quote, list(dict.fromkeys(self.cells[strays]))[:3]))

@@ -19,7 +19,10 @@ _TOTAL = (
     r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|total general|total geral"
     r"|итого|合计|总计|小计|合計"
 )
-_STATISTIC = r"average|avg|mean|median|min|max|minimum|maximum|count|std|mittelwert|平均值?"
+_STATISTIC = (
+    r"average|avg|mean|median|min|max|minimum|maximum|count|sd|stde?v?|std?\.? dev\.?"
+    r"|mittelwert|平均值?"
+)
 _SUMMARY = re.compile(rf"\s*(?:{_TOTAL}|{_STATISTIC})\s*(?::|\(.*\))?\s*", re.IGNORECASE)
 _SUBTOTAL = rf"(?:^|\s)(?:{_TOTAL})(?:$|[\s:])"
 _LONGEST_FOOTER = 50
@@ -105,6 +108,22 @@ def _below_the_data(
 def _is_prose(cell: str, step: int) -> bool:
     """Unlike a name whose row has no values, a footer is a phrase or follows an empty line."""
     return step > 1 or ":" in cell or len(cell.split()) > 2
+
+
+def check_one_table(frame: pd.DataFrame, numeric: dict[str, np.ndarray], lines: np.ndarray) -> None:
+    """Raise at a second header, below which the columns may be other ones."""
+    if len(numeric) < 2 or not all(frame[name].dtype.kind == "O" for name in numeric):
+        return
+    rows = np.arange(1, len(frame) - 1)
+    for name, values in numeric.items():
+        rows = rows[np.isnan(values[rows]) & frame[name].iloc[rows].notna().to_numpy()]
+    for row, cells in zip(rows, _texts(frame[list(numeric)], rows), strict=True):
+        are_names = len(set(cells)) == len(cells) and set(kinds_of(cells)) == {Kind.WORD}
+        if are_names and (lines[row] > lines[row - 1] + 1 or not numeric.keys().isdisjoint(cells)):
+            raise ValueError(
+                f"Line {lines[row]} looks like the header of a second table with other columns. "
+                "Put each table in a file of its own."
+            )
 
 
 def drop_sums(
