@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,9 @@ OURS = "cymeans"
 RACE_ITERATIONS = 20
 EFFORTS = (0, 0.3, 1, 4)
 HIGH_EFFORT = 300
+CHOOSE_K = "`choose_k`"
+SWEEP = range(2, 11)
+SILHOUETTE_ROWS = 15_000  # the time is quadratic, and scikit-learn takes seconds for these
 
 # The call to time, given a seed. It returns centres if there is an inertia to compare.
 Call = Callable[[int], Any]
@@ -144,6 +148,54 @@ def faiss_default(module: str, name: str, X: np.ndarray, n_clusters: int) -> Cal
     return fit
 
 
+def silhouette(module: str, X: np.ndarray, n_clusters: int) -> Call:
+    score = importlib.import_module(module).silhouette_score
+    X = X[np.random.default_rng(0).permutation(len(X))[:SILHOUETTE_ROWS]]
+    start = shared_start(X, n_clusters)
+    labels = ((start**2).sum(axis=1) - 2 * X @ start.T).argmin(axis=1)
+
+    def call(seed: int) -> None:
+        score(X, labels)
+
+    return call
+
+
+def sweep(estimators: str, metrics: str, X: np.ndarray, n_clusters: int) -> Call:
+    estimator = importlib.import_module(estimators).KMeans
+    score = importlib.import_module(metrics).silhouette_score
+
+    def call(seed: int) -> None:
+        for k in SWEEP:
+            score(X, estimator(k, random_state=seed).fit_predict(X))
+
+    return call
+
+
+def our_choice(X: np.ndarray, n_clusters: int) -> Call:
+    from cymeans import choose_k
+
+    def call(seed: int) -> None:
+        choose_k(X, SWEEP, random_state=seed)
+
+    return call
+
+
+def command(X: np.ndarray, n_clusters: int) -> Call:
+    """The study's imports are timed too, since each run of the command pays for them."""
+    from cymeans.cli import main
+
+    folder = tempfile.TemporaryDirectory()  # removed along with `call`
+    header = ",".join(f"x{column}" for column in range(X.shape[1]))
+    np.savetxt(Path(folder.name, "table.csv"), X, "%.6g", ",", header=header, comments="")
+
+    def call(seed: int) -> None:
+        table, report = (str(Path(folder.name, name)) for name in ("table.csv", "report.html"))
+        if status := main([table, "--report", report]):
+            sys.exit(status)
+
+    return call
+
+
 def at_effort(effort: float) -> str:
     return f"effort {effort:g}"
 
@@ -159,10 +211,12 @@ def _many_clusters(shape: tuple[int, int], n_clusters: int) -> bool:
     return n_clusters >= 256
 
 
-def _against_sklearn(prepare: Callable[..., Call]) -> list[Contender]:
+def _against_sklearn(
+    prepare: Callable[..., Call], module: str = "sklearn.cluster"
+) -> list[Contender]:
     return [
         Contender(OURS, partial(prepare, "cymeans")),
-        Contender("scikit-learn", partial(prepare, "sklearn.cluster")),
+        Contender("scikit-learn", partial(prepare, module)),
     ]
 
 
@@ -199,4 +253,11 @@ JOBS = {
     ],
     "seeding": _against_sklearn(seeding),
     "one-row": _against_sklearn(one_row),
+    "silhouette": _against_sklearn(silhouette, "sklearn.metrics"),
+    "sweep": [
+        Contender(OURS, partial(sweep, "cymeans", "cymeans")),
+        Contender(CHOOSE_K, our_choice),
+        Contender("scikit-learn", partial(sweep, "sklearn.cluster", "sklearn.metrics")),
+    ],
+    "command": [Contender(OURS, command)],
 }

@@ -12,13 +12,22 @@ from pathlib import Path
 import cymeans
 import quality_races
 import speed_races
+import study_races
 from measure import compete
 from report import Section
-from workloads import SMALL_WORKLOADS, SPARSE_WORKLOADS, WORKLOADS, Case, cases_in, cases_of
+from workloads import (
+    SMALL_WORKLOADS,
+    SPARSE_WORKLOADS,
+    TABLE_WORKLOADS,
+    WORKLOADS,
+    Case,
+    cases_in,
+    cases_of,
+)
 
 HERE = Path(__file__).parent
 PACKAGES = ["cymeans", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans"]
-RACES = ["lloyd", "calls", "forms", "default", "small"]
+RACES = ["lloyd", "calls", "forms", "default", "small", "study"]
 DEFAULT_FIT_WORKLOADS = ["pixels", "flights", "blobs", "patches", "fashion-256", "tokens"]
 LARGE_WORK = 5e7  # rows x features x clusters
 
@@ -92,6 +101,12 @@ def main() -> int:
         small += cases_in(options.sets) if options.sets else []
         race = {case: compete("small", case, budget / 4, n_seeds=5) for case in small}
         sections.append(quality_races.small_problems(race))
+    if "study" in options.races:
+        sections += [
+            study_races.silhouettes(cases, budget / 2),
+            *(study_races.sweep(case, budget) for case in named("weather")),
+            study_races.command(cases_of(TABLE_WORKLOADS, options.data)),
+        ]
 
     parts = ["# Benchmark results\n", describe_machine(), *(each.markdown() for each in sections)]
     (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")

@@ -203,6 +203,18 @@ def noise() -> np.ndarray:
     return np.random.default_rng(0).normal(size=(2500, 12))
 
 
+def segments() -> np.ndarray:
+    """A million rows in five overlapping clusters, with columns of different units."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 1.5, (5, 10))[rng.integers(5, size=1_000_000)]
+    return (X + rng.normal(size=X.shape) + 10) * np.geomspace(0.1, 1000, 10)
+
+
+def cloud() -> np.ndarray:
+    """As large, with no clusters, so that the fits are slow to converge."""
+    return np.random.default_rng(0).normal(size=(1_000_000, 10))
+
+
 def cases_of(workloads: Iterable[Workload], folder: Path) -> list[Case]:
     cases = []
     for workload in workloads:
@@ -240,6 +252,7 @@ SPARSE_WORKLOADS = (
     Workload("tfidf-20", 20, tfidf, sparse=True),
     Workload("tfidf-200", 200, tfidf, sparse=True),
 )
+TABLE_WORKLOADS = (Workload("segments", 5, segments), Workload("cloud", 1, cloud))
 SMALL_WORKLOADS = (
     Workload("seattle", 4, seattle),
     Workload("wine", 7, wine),
