@@ -70,6 +70,13 @@ def test_columns_come_in_the_order_asked_for_and_then_those_included(frame):
     assert cleaned(frame, columns=("d", "b", "c"), include=("a",), ignore=("c",))[0] == "dba"
 
 
+def test_an_ambiguous_column_stops_the_study_rather_than_be_lost(frame):
+    frame["c"] = [f"{value:,.0f}" for value in frame.c * 1000]
+    with pytest.raises(ValueError, match=r"column 'c', '\d+,\d+' on line 1 .* decimal option"):
+        cleaned(frame)
+    assert cleaned(frame, ignore=("c",))[0] == cleaned(frame, columns=tuple("abd"))[0] == "abd"
+
+
 def test_flags_are_used_only_if_there_is_nothing_else(frame):
     flags = frame[["a", "b"]] > 10
     assert cleaned(flags)[0] == "ab"

@@ -33,6 +33,8 @@ def load(request, tmp_path):
         (["1,5e-3", "2E2", "7"], [0.0015, 200, 7]),
         (["\u22123", "(4.5)", "6-", "\uff11\uff12"], [-3, -4.5, -6, 12]),
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
+        (["$82,625", "$7,100"], [82_625, 7100]),
+        (["1", "M", "Unknown", "M", "2", "M"], [1, NAN, NAN, NAN, 2, NAN]),
         (["-6°", "4°", "0"], [-6, 4, 0]),
         (["12.5 %", "3%", "4 %"], [12.5, 3, 4]),
         (["1", "nUlL", " N/a ", "#DIV/0!", "--", "?", "2", "3"], [1, *[NAN] * 5, 2, 3]),
@@ -57,6 +59,30 @@ def test_other_columns_settle_an_ambiguous_comma_with_a_note(load):
     table = load(["12", "1,234", "5"], other="0.5")
     assert table.values["x"].tolist() == [12, 1234, 5]
     assert "thousands separator" in table.notes[0].text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('x,y\n950,1\n"1,230",2\n"8,427",3\n', [950, 1230, 8427]),
+        ("x;y\n950;1\n1.230;2\n8.427;3\n", [950, 1230, 8427]),
+        ("x,y\n1,1\n1.250,2\n1.375,3\n", [1, 1.25, 1.375]),
+    ],
+)
+def test_a_whole_number_beside_a_last_zero_shows_thousands(tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    table = load_table(tmp_path / "a.csv")
+    assert table.values["x"].tolist() == expected
+    assert ["thousands" in note.text for note in table.notes] == [True] * (expected[0] == 950)
+
+
+def test_a_trace_of_rain_is_zero_unless_named_as_missing():
+    frame = pd.DataFrame({"Rain": ["T", "0.5", "T", "T"], "sex": ["M", "M", "unknown", "M"]})
+    table = load_table(frame)
+    assert table.values["Rain"].tolist() == [0, 0.5, 0, 0]
+    assert table.values["sex"].tolist() == frame["sex"].tolist()
+    assert [note.lines for note in table.notes] == [(1, 3, 4)]
+    assert load_table(frame, na=["T"]).values["Rain"].count() == 1
 
 
 def test_an_ambiguous_dot_among_semicolons_is_noted(tmp_path):
@@ -118,6 +144,7 @@ def column_with(low, high, extra, name="x", dtype=float):
         (-20, 35, [-999, -9999, 9999]),
         (7, 800, [-200] * 30),
         (0, 50_000, [-999]),
+        (18, 90, [-1] * 5),
     ],
 )
 def test_a_code_far_from_its_column_is_missing(low, high, codes, dtype):
@@ -137,6 +164,8 @@ def test_a_code_far_from_its_column_is_missing(low, high, codes, dtype):
         ("price", 50, 400, [999]),
         ("balance", 0, 5000, [-200]),
         ("change", -150, 150, [-200]),
+        ("rain", 0, 300, [-1] * 20),
+        ("low", 2, 20, [-1] * 3),
         ("longitude", -98, -80, [-99]),
         ("income", 20_000, 90_000, [99_999]),
     ],

@@ -132,6 +132,18 @@ def test_common_encodings_are_recognised(load, codec, name):
     assert load(CLEAN.replace("temp", name), codec).values.columns[2] == name
 
 
+def test_a_few_typographic_minus_signs_do_not_turn_utf_8_into_another_encoding(load):
+    text = (Path(__file__).parents[2] / "examples" / "seattle-weather.csv").read_text()
+    pd.testing.assert_frame_equal(load(text.replace("-", "\u2212")).values, load(text).values)
+
+
+@pytest.mark.parametrize("cell", ["€{}.5", "£{}.5", "{}.5°"])
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+def test_text_with_a_symbol_in_every_cell_is_read(load, cell, codec):
+    rows = "".join(f"{n},{cell.format(n % 7)},{cell.format(n % 5)}\n" for n in range(35))
+    assert load("n,a,b\n" + rows, codec).values.mean().tolist() == [17, 3.5, 2.5]
+
+
 def test_another_encoding_can_be_named(load):
     text = CLEAN.replace("temp", "тепло")
     assert "тепло" in load(text, "cp1251", encoding="cp1251").values

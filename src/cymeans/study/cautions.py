@@ -22,10 +22,8 @@ _TAIL, _TAIL_VARIANCE = 0.02, 0.5  # of a normal column, that tail holds 0.14 of
 _WIDE_GAP = 0.8  # of a column's range
 _DOMINANT_VARIANCE = 0.9
 _MANY_REPEATS = 0.01
-_TINY_SHARE, _TINY_ROWS = (
-    0.01,
-    (3, 30),
-)  # a cluster is tiny below that share, kept within those rows
+_TINY_SHARE = 0.01
+_TINY_ROWS = (3, 30)  # the least and most rows that this share stands for
 
 
 def about_table(
@@ -38,7 +36,8 @@ def about_table(
     if len(names) == 1:
         yield Decision("caution", "the only column used, so the clusters are its ranges", names[0])
     yield from _lost_rows_differ(names, cleaning, used)
-    yield from _repeated_rows(values, used, X)
+    if values.shape[1] > 2:  # in a narrower table, rows repeat by chance
+        yield from _repeated_rows(values, used, X)
     if len(X) < _FEW_ROWS:
         return
     variances = []

@@ -99,6 +99,8 @@ def _judge_columns(table: Table, numbers: Numbers, options: Options) -> dict[str
             reason = describe_text(cells, table.text_reasons.get(name))
             if name in (*asked, *options.limits, *options.log):
                 raise ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
+            if name in table.ambiguous and name not in options.ignore and not options.columns:
+                raise ValueError(f"In column {name!r}, {reason}, or ignore the column.")
         elif name in options.ignore:
             reason = "ignored as asked"
         elif name in asked:

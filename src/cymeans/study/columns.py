@@ -18,28 +18,46 @@ _COUNTER_STEPS = 0.9  # a counter may restart, or skip deleted rows, at a tenth 
 _SERIAL_DIGITS = 8  # measurements this long and never repeated differ in length
 _MOST_CATEGORIES = 20
 _UNIX_SECONDS = (6e8, 2.2e9)  # 1989 to 2039
+_SPREADSHEET_DAYS = (10_000, 55_000)  # 1927 to 2050
 _ROWS_TO_TELL_TEXT = 50
 
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 # The patterns for names are matched against a name's words, in lower case and joined by spaces.
+_THING = (  # what a table may give the number of
+    r"(acct|account|agent|card|client|cust|customer|department|dept|device|employee|invoice|item"
+    r"|member|order|patient|product|respondent|sensor|shop|site|station|store|subject|ticket|user)"
+)
 _IDENTIFIER = re.compile(
-    r"(^| )(id|uid|uuid|key|code|zip|zipcode|postcode|plz|fips|sku|isbn|ean|ssn|serial)$"
-    r"|^(id|zip|postal|unnamed) |. (no|nr|num|number)$|^(index|idx|row|station|stn|(tele)?phone)$"
-    r"|(account|client|cust|customer|employee|item|member|order|patient|product|store|user)id$"
+    r"(^| )(id|uid|uuid|key|code|fips|sku|isbn|ean|mrn|ssn|serial|last ?4)$"
+    r"|\b(zip\d?|zipcode|postal|postcode|plz)\b|^(id|unnamed) "
+    r"|([^s]|[su]s) (no|nr|num|number)$"  # but "rooms number" is a count
+    rf"|^(index|idx|row|stn|(tele)?phone|{_THING}(no|nr)?)$|{_THING}id$"
     r"|[编序学工账单]号|代码|编码|邮编|电话$"
 )
 _CATEGORY = re.compile(
     r"\b(attributes|category|class|cluster|flag|group|label|qc|qn|region|segment|status|type)"
-    r"( \d+)?$|^target$|类别|类型"
+    r"( \d+)?$|类别|类型|性别"
+    r"|^(brand|channel|city|colou?r|country|ethnicity|gender|marital|marriage|occupation|race|sex"
+    r"|species|state|target)$"
+)
+# A name that says what is measured outweighs values that look like dates, serials or counters.
+_MEASURE = re.compile(
+    r"\b(age|altitude|amount|area|assets|balance|budget|byte|calorie|cap|cost|count|depth|distance"
+    r"|elevation|gdp|gross|height|income|length|mass|pop|population|price|profit|revenue|salary"
+    r"|sales|score|size|spend|temp|temperature|total|turnover|view|volume|weight|width)s?"
+    r"( (usd|eur|gbp|[kcm]?m|k|kg|g|ft|in|lbs?|\d+))*$|人口|收入|金额|价格"
 )
 _DATE = re.compile(r"(?<!to )\b(date|datetime|datum|fecha|timestamp)\b|日期")
+_EVENT = re.compile(r"\b(born|created|dob|joined|login|signup|start|end|updated|since|at|on)$")
 _DIRECTION = re.compile(r"\b(azimuth|bearing|ddvec|dir|direction|direção|heading|wd|wdir)\b|风向")
 _RATE = re.compile(r"\b(a|each|first|last|next|past|per|previous|this)\b")
 _CALENDAR = (  # the name, and the lowest and highest value
     (r"\b(year|yr|yyyy|jahr|ano|año)\b|^年份?$", 1000, 2200),
     (r"^(year|yr|yy)$", 0, 99),
-    (r"\b(month|quarter)$|^(mm|mo|mon|mnth|monat|mes|qtr|月份?|季度)$", 0, 12),
-    (r"\b(day|weekday|dow|dayofweek)$|^(dd|dy|da|tag|dia|日|星期)$", 0, 31),
+    (r"^(month|mm|mo|mon|mnth|monat|mes|qtr|月份?|季度)$", 0, 12),
+    (r"\b(month|quarter)$", 1, 12),  # a count such as tenure_month starts at 0
+    (r"\bday$|^(dd|dy|da|tag|dia|日)$", 1, 31),
+    (r"\b(day|weekday|dow|dayofweek)$|^星期$", 0, 7),
     (r"\b(doy|dayofyear|yday)$|^day( of \w+)?$", 0, 366),
     (r"\bweek( of year)?$", 0, 53),
     (r"\bhour( of day)?$|^(hh|hr|hora|stunde|小?时)$", 0, 24),
@@ -84,8 +102,10 @@ def why_not_a_measurement(name: str, values: np.ndarray, names: Collection[str])
     distinct = np.unique(values)
     if len(distinct) < 2:
         return CONSTANT if len(distinct) else EMPTY
-    words = _BETWEEN_WORDS.sub(" ", name).strip().lower()
+    words = _BETWEEN_WORDS.sub(" ", name.replace("#", " no ")).strip().lower()
     column = _Column(words, values, distinct, bool((distinct == np.round(distinct)).all()))
+    if _MEASURE.search(words) and not _DATE.search(words):
+        return FLAG if len(distinct) == 2 else None
     if _is_date(column):
         return "a date or time"
     if _is_calendar_part(column):
@@ -106,6 +126,8 @@ def why_not_a_measurement(name: str, values: np.ndarray, names: Collection[str])
 def _is_date(column: _Column) -> bool:
     low, high = column.distinct[[0, -1]]
     if _DATE.search(column.words) and low > 10_000:  # also a spreadsheet's count of days
+        return True
+    if _EVENT.search(column.words) and column.within(*_SPREADSHEET_DAYS):
         return True
     if not column.whole:
         return False

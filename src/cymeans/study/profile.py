@@ -18,7 +18,7 @@ _NEARLY_A_COPY = 0.92  # a column this correlated with one already named adds no
 _MOST_LEVELS = 30  # of a column that is summarised by its commonest value
 _ROWS_TO_COUNT_LEVELS = 2000
 _MARK_EXCESS, _MARK_BEYOND_CHANCE = 0.2, 3  # as a share of the cluster, and in standard errors
-_MARKS = 2
+_MARKS, _LEAST_MARKED = 2, 5  # how many a cluster gets, and the rows that must share one
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _marks(others: pd.DataFrame, labels: np.ndarray, sizes: np.ndarray) -> list[
         for label, level in enumerate(np.argmax(shares - overall, axis=1)):
             share, usual = shares[label, level], overall[level]
             error = np.sqrt(usual * (1 - usual) / sizes[label])
-            if share >= 0.5 and share - usual > max(_MARK_EXCESS, _MARK_BEYOND_CHANCE * error):
+            is_common = share >= 0.5 and counts[label, level] >= _LEAST_MARKED
+            if is_common and share - usual > max(_MARK_EXCESS, _MARK_BEYOND_CHANCE * error):
                 value = shorten(levels[level], 30).strip().removesuffix(".0")
                 text = f"{shorten(name)} is {value} in {percent(share)} ({percent(usual)} overall)"
                 found[label].append((usual - share, text))

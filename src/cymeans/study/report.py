@@ -141,7 +141,9 @@ def _typical_rows(study: Study, features: list[str]) -> pd.DataFrame:
     rows = study.typical_rows
     rows = rows[rows.index.get_level_values(0) < summary.MOST_CLUSTERS]
     others = (
-        name for name in rows if name not in study.data and len(set(map(str, rows[name]))) > 1
+        name
+        for name, cells in rows.items()
+        if name not in study.data and not cells.hasnans and len(set(map(str, cells))) > 1
     )
     naming = list(itertools.islice(others, _MOST_NAMING_COLUMNS))
     return rows[naming + features[:_MOST_TYPICAL_COLUMNS]].astype(object).apply(_cells)

@@ -10,11 +10,13 @@ import numpy as np
 from cymeans.study.reading.table import Note, note_lines
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(4)]
+_SMALL = [-1, -9]  # codes only among values that stay well above zero
 _OTHERS = [-200, -777, -888, -7777, -8888, -999.25]
 _BINARY_FILLS = [-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 1e20, -1e30, 1e30, 9.96921e36]
-_CODES = np.array([*_NINES, *(-code for code in _NINES), *_OTHERS, *_BINARY_FILLS])
+_CODES = np.array([*_NINES, *(-code for code in _NINES), *_SMALL, *_OTHERS, *_BINARY_FILLS])
 _SAMPLE_VALUES = 1000
 _LEAST_EVIDENCE = 8  # other values needed before an everyday number such as 99 counts as a code
+_WELL_ABOVE_ZERO = 10
 _MONEY = re.compile(r"price|cost|amount|fee\b|balance|profit|revenue|sales|spend|preis|价|[$€£]")
 
 
@@ -66,11 +68,12 @@ def _equal(values: np.ndarray, code: float) -> np.ndarray:
 
 def _suspects(values: np.ndarray, extremes: np.ndarray) -> list[float]:
     """The codes that are an extreme of the column, or frequent enough to be in a sample."""
-    if not (extremes[0] <= -99 or extremes[1] >= 99):
+    if not (extremes[0] <= -99 or extremes[0] in _SMALL or extremes[1] >= 99):
         return []
     seen = np.concatenate([extremes, values[:: max(1, len(values) // _SAMPLE_VALUES)]])
     held = _CODES.astype(np.float32) if values.dtype == np.float32 else _CODES
     present = (held[:, None] == seen).any(axis=1)
+    present &= ~np.isin(_CODES, _SMALL) | (held == extremes[0])
     # Several long codes round to one float32; the shortest comes first.
     return _CODES[present][np.unique(held[present], return_index=True)[1]].tolist()
 
@@ -83,6 +86,8 @@ def _why_a_code(code: float, count: int, rest: np.ndarray, name: str) -> str | N
     is_everyday = abs(code) < 500
     if not len(rest):
         return None if is_everyday else "the column holds nothing else"
+    if code in _SMALL and (count <= 2 or rest.min() < _WELL_ABOVE_ZERO):
+        return None
     beyond = rest > code if code > 0 else rest < code
     if 0 < np.count_nonzero(beyond) <= min(count, len(rest)) / 10:  # a typo does not hide a code
         rest = rest[~beyond]
@@ -90,7 +95,7 @@ def _why_a_code(code: float, count: int, rest: np.ndarray, name: str) -> str | N
     # Only what is twice the nearest value counts: 999.9 is a real pressure beside 993.
     share = 2 / 3 if code > 0 and is_everyday else 1 / 2
     if abs(code) < 9000 and code != -999 and (_MONEY.search(name.lower()) or _are_prices(rest)):
-        if is_everyday:
+        if is_everyday and code not in _SMALL:
             return None
         share = 0.95
     if gap < share * abs(code) or (is_everyday and len(rest) < _LEAST_EVIDENCE):

@@ -26,6 +26,7 @@ from cymeans.study.reading.spelling import (
     Kind,
     agreed_mark,
     count_marks,
+    groups_thousands,
     is_padded_code,
     kinds_of,
 )
@@ -33,13 +34,20 @@ from cymeans.study.reading.table import Grid, Note, note_lines, quote
 
 # The spellings that pandas settles at no cost. Any other makes a column text, to be read later.
 _MISSING = sorted({f(w) for w in MISSING_WORDS for f in (str, str.upper, str.title)} | {"NaN"})
+_OTHER_FORMATS = {
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as .xlsx or CSV",
+    b"\xd0\xcf\x11\xe0": "an old or protected Excel workbook. Save it as .xlsx or CSV",
+    b"%PDF": "a PDF document. Export its table as CSV",
+}
 
 
 def read_delimited(path: Path, options: Options) -> Grid:
     data = path.read_bytes()
-    decoded, notes = decode(data, options.encoding)
-    is_as_stored = decoded is data and path.is_file()
-    data = decoded
+    for signature, advice in _OTHER_FORMATS.items():
+        if data.startswith(signature):
+            raise ValueError(f"The file is {advice}.")
+    data, notes = decode(data, options.encoding)
     head = first_lines(data, options.header_line)
     if "".join(head[:2]).lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html", "<table")):
         raise ValueError("The file is JSON, XML or HTML, not a delimited table. Export it as CSV.")
@@ -58,15 +66,17 @@ def read_delimited(path: Path, options: Options) -> Grid:
     check_shape(int(kept.sum()), widest := max(width, int(records.widths[kept].max())))
 
     marks = count_marks([cell for row in layout.data for cell in row.cells])
-    decimal = options.decimal or agreed_mark(marks)
     sample = list(zip_longest(*(row.cells for row in layout.data), fillvalue=""))
+    decimal = options.decimal or agreed_mark(marks)
+    likely, other = ",." if separator == ";" else ".,"
+    if not (decimal or marks) and any(groups_thousands(cells, other) for cells in sample):
+        decimal = likely
     codes = [] if options.decimal else [i for i, c in enumerate(sample) if is_padded_code(c)]
 
-    def parse(source: Any, **how: Any) -> pd.DataFrame:
+    def parse(**how: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                source,
-                compression=None,
+                records.stream(kept),
                 sep=r"\s+" if separator == ALIGNED else separator,
                 header=None,
                 names=range(widest),
@@ -77,16 +87,9 @@ def read_delimited(path: Path, options: Options) -> Grid:
                 **how,
             )
 
-    how = {
-        "na_values": _MISSING,
-        "decimal": decimal or ".",
-        "dtype": dict.fromkeys(codes, str) or None,
-    }
-    if is_as_stored and records.are_plain_lines(width) and kept.all():
-        # Given a path, recent pandas parses on several threads.
-        frame = parse(path.absolute(), skiprows=int(records.lines[0]) - 1, **how)
-    else:
-        frame = parse(records.stream(kept), **how)
+    frame = parse(
+        na_values=_MISSING, decimal=decimal or ".", dtype=dict.fromkeys(codes, str) or None
+    )
     numbers = np.flatnonzero(kept)
     _check_extra_cells(frame, width, records, numbers, notes)
     columns = [i for i in range(width) if not (is_blank(layout.names[i]) and _is_void(frame[i]))]
@@ -104,7 +107,7 @@ def read_delimited(path: Path, options: Options) -> Grid:
     return Grid(
         shape(frame),
         records.lines[numbers[filled]],
-        lambda: shape(parse(records.stream(kept), dtype=str, na_filter=False)),
+        lambda: shape(parse(dtype=str, na_filter=False)),
         (*notes, *renamed),
         separator,
         decimal,

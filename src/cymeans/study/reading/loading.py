@@ -131,7 +131,7 @@ def _load(source: Any, options: Options) -> Table:
     columns = dict(frame.items())
     decimal = options.decimal or grid.decimal or _mark_in_text(columns.values())
 
-    numeric, text_reasons = {}, {}
+    numeric, text_reasons, ambiguous = {}, {}, []
     for name, cells in columns.items():
         column = read_column(cells, lines, options.markers(name), options.decimal, decimal)
         notes += column.notes
@@ -139,6 +139,7 @@ def _load(source: Any, options: Options) -> Table:
             numeric[name] = column.values
         elif column.text_reason:
             text_reasons[name] = column.text_reason
+            ambiguous += [name] * column.is_ambiguous
 
     check_one_table(frame, numeric, lines)
     with np.errstate(invalid="ignore", over="ignore"):  # infinities are still in
@@ -165,6 +166,7 @@ def _load(source: Any, options: Options) -> Table:
         lines=lines,
         notes=(*grid.notes, *notes),
         text_reasons=text_reasons,
+        ambiguous=tuple(ambiguous),
         missing_codes=missing_codes,
         positions=np.arange(len(rows)) if is_file else rows,
         n_input_rows=len(rows) if is_file else len(grid.lines),

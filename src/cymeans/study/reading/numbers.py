@@ -23,7 +23,11 @@ from cymeans.study.reading.spelling import (
 from cymeans.study.reading.table import Note, note_lines, quote
 
 _SAMPLE_CELLS = 500
-_STRAY_SHARE = 0.05  # more text than this means something, such as "T" for a trace of rain
+_STRAY_SHARE = 0.05  # more text than this means something
+# Missing among numbers, though they are values in a column of text.
+_UNKNOWN = frozenset({"m", "unknown", "no data", "not available", "tbd", "unbekannt", "未知"})
+_TRACE = frozenset({"t", "tr", "trace"})
+_PRECIPITATION = re.compile(r"rain|precip|prcp|snow", re.IGNORECASE)
 _NEARLY_A_NUMBER = re.compile(r"\W{0,3}9(?:9|[,' ]9)*(?:\.[9,]+)?[^9]{0,8}")
 
 
@@ -32,6 +36,7 @@ class Column:
     values: np.ndarray | None  # None if the column is not numeric
     notes: tuple[Note, ...] = ()
     text_reason: str | None = None
+    is_ambiguous: bool = False
 
 
 def holds_text(column: pd.Series) -> bool:
@@ -59,7 +64,9 @@ def read_column(
         return Column(None)
     missing = MISSING_WORDS | INFINITIES | markers
     sample = [str(cell) for cell in sample_cells(column)]
-    sample = [cell for cell in sample if cell.strip().lower() not in missing]
+    traces = _TRACE - markers if _PRECIPITATION.search(str(column.name)) else frozenset()
+    understood = missing | _UNKNOWN | traces
+    sample = [cell for cell in sample if cell.strip().lower() not in understood]
     shapes = plain_text(sample)[1]
     n_numeric = sum(bool(spelling_of(s) or _NEARLY_A_NUMBER.fullmatch(s[:80])) for s in shapes)
     if 2 * n_numeric < len(sample):
@@ -75,7 +82,7 @@ def read_column(
     values[is_number] = cells[is_number]
     rows = np.flatnonzero(~is_number & column.notna().to_numpy())
     text = _Text([str(cell) for cell in cells[rows]], lines[rows], str(column.name))
-    read = text.read(missing, given, shown, n_typed=int(np.count_nonzero(values == values)))
+    read = text.read(missing, traces, given, shown, n_typed=int(np.count_nonzero(values == values)))
     if read.values is None:
         return read
     values[rows] = read.values
@@ -100,39 +107,55 @@ class _Text:
         self.spelled = [(spelling, rows) for spelling, rows in self.groups if spelling]
 
     def read(
-        self, missing: frozenset[str], given: str | None, shown: str | None, n_typed: int
+        self,
+        missing: frozenset[str],
+        traces: frozenset[str],
+        given: str | None,
+        shown: str | None,
+        n_typed: int,
     ) -> Column:
         ambiguous = [rows for spelling, rows in self.spelled if spelling.is_ambiguous]
         mark = given or self._own_mark(ambiguous) or shown
         with_comma = [rows[0] for rows in ambiguous if "," in self.cells[rows[0]]]
         if mark is None and with_comma:
-            return self._stays_text(
+            reason = (
                 f"{self._cite(min(with_comma))} may have a decimal comma or a thousands separator; "
                 "set the decimal option to ',' or '.'"
             )
+            return Column(None, (), reason, is_ambiguous=True)
         mark = mark or "."
         values = np.full(len(self.cells), np.nan)
-        strays: list[int] = []
+        words: dict[int, str] = {}
         units: dict[str, int] = {}
         for spelling, rows in self.groups:
             if spelling and mark in spelling.groups:
                 values[rows] = _parse(self.cells[rows], spelling, mark)
                 units.setdefault(spelling.unit, rows[0])
             else:
-                strays += [row for row in rows if self.cells[row].strip().lower() not in missing]
+                words |= {row: self.cells[row].strip().lower() for row in rows}
         units.pop("", None)
         if len(units) > 1:
             first, second = map(self._cite, list(units.values())[:2])
             return self._stays_text(f"its units differ, as in {first} and {second}; convert them")
-        strays.sort()
-        n_filled = n_typed + int(np.count_nonzero(values == values)) + len(strays)
-        if len(strays) > max(_STRAY_SHARE * n_filled, min(2, n_filled // 3)):
+        zeros = sorted(row for row, word in words.items() if word in traces)
+        values[zeros] = 0
+        strays = sorted(
+            r for r, word in words.items() if word not in missing and word not in traces
+        )
+        strange = [row for row in strays if words[row] not in _UNKNOWN]
+        n_numbers = n_typed + int(np.count_nonzero(values == values))
+        n_filled = n_numbers + len(strays)
+        if strays and not n_numbers and not strange:
+            return Column(None)
+        if len(strange) > max(_STRAY_SHARE * n_filled, min(2, n_filled // 3)):
             return self._stays_text(
                 f"{len(strays):,} of its {n_filled:,} cells are not plain numbers, such as "
-                f"{self._cite(strays[0])}; remove units from the cells, or name markers of "
+                f"{self._cite(strange[0])}; remove units from the cells, or name markers of "
                 "missing values with the na option"
             )
-        return Column(values, tuple(self._notes(mark, ambiguous, units, strays)))
+        text = f"In {self.name!r}, a trace was read as 0."
+        notes = self._notes(mark, ambiguous, units, strays)
+        return Column(values, (*notes, *note_lines(text, self.lines[zeros], self.name)))
 
     def _own_mark(self, ambiguous: list[np.ndarray]) -> str | None:
         marks: Counter[str] = Counter()

@@ -145,12 +145,6 @@ class Records:
         ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
         return np.concatenate([[0, 0], ends + 1])
 
-    def are_plain_lines(self, width: int) -> bool:
-        """Whether each record is one line of this width, below a simple header at most."""
-        above = self.data[: self.start]
-        is_simple = self.lines[0] <= 2 and above.count(b'"') % 2 == 0
-        return is_simple and bool(((self.widths == width) & (self._ends - self.lines == 1)).all())
-
     def stream(self, kept: np.ndarray | None = None) -> io.BytesIO:
         """The records as a file: all of them, or those of a mask."""
         if kept is None or kept.all():

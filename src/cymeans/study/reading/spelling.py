@@ -23,6 +23,7 @@ INFINITIES = frozenset({"inf", "-inf", "infinity", "-infinity"})
 
 _TO_SHAPE = bytes.maketrans(b"012345678", b"9" * 9)
 _CURRENCY = r"(?:US|R)?[$€£¥₹]|USD|EUR|GBP|CHF"
+_WITH_POINT = ("$", "US$", "£", "¥", "₹", "USD", "GBP")  # so $1,234 is not ambiguous
 # A closed list: "0600 UTC", "12B" and "5k" are not measurements in a unit.
 _UNIT = (
     r"°[CF]?|deg[CF]?|[%‰元度]|[kcm]?m|[km]?g|lbs?|oz|ft|in|mi|m[lL]|m?s|sec|min|h|days|years"
@@ -84,6 +85,8 @@ def spelling_of(shape: str) -> Spelling | None:
         return None
     fits = {mark: pattern.fullmatch(match["digits"]) for mark, pattern in _DIGITS.items()}
     groups = {mark: fit["group"] or "" for mark, fit in fits.items() if fit}
+    if len(groups) == 2 and match["currency"] in _WITH_POINT and groups["."]:
+        del groups[","]
     if not groups:
         return None
     sign = -1 if "-" in match["before"] or match["after"] else 1
@@ -131,6 +134,13 @@ def count_marks(cells: Sequence[str]) -> Counter[str]:
 def agreed_mark(marks: Counter[str]) -> str | None:
     """The decimal mark of all but a few cells, if there is one."""
     return next((mark for mark, count in marks.items() if count >= 0.95 * marks.total()), None)
+
+
+def groups_thousands(cells: Sequence[str], mark: str) -> bool:
+    """Whether 950 stands beside 1,230: no format drops three zero decimals, yet keeps one."""
+    padded = re.compile(rf"[1-9]\d{{0,2}}[{mark}]\d\d0")
+    digits = [cell.strip(" -$€£") for cell in cells]
+    return any(map(padded.fullmatch, digits)) and any(d.isdecimal() and d != "0" for d in digits)
 
 
 def is_padded_code(cells: Iterable[str]) -> bool:

@@ -31,6 +31,8 @@ class Table:
     notes : tuple of Note
     text_reasons : dict
         Why a column that looks numeric stayed text.
+    ambiguous : tuple of str
+        Those of them that are numbers either way, and wait for the decimal mark.
     missing_codes : dict
         The numbers that were turned to NaN, by column.
     positions : ndarray
@@ -45,6 +47,7 @@ class Table:
     lines: np.ndarray
     notes: tuple[Note, ...]
     text_reasons: dict[str, str]
+    ambiguous: tuple[str, ...]
     missing_codes: dict[str, tuple[float, ...]]
     positions: np.ndarray
     n_input_rows: int
