@@ -13,7 +13,7 @@ import cymeans.study
 from cymeans.cli import main
 
 NAMES = ["name", "cluster", "it's, high", "-low\x1b[31m", "=温度"]
-CELLS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "two\nlines", "-12.5", "007"]
+CELLS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "two\nlines", "-$12.5", "007"]
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +106,7 @@ def test_the_command_in_the_json_reproduces_it(run):
         (["--labels", "hard.csv"], "it is the input"),
         (["--labels", "out", "--report", "./out"], "two outputs"),
         (["--labels", "absent/out.csv"], "folder does not exist"),
+        (["--labels", "out.XLSX"], "labels are CSV"),
         (["--report", ""], "not an ordinary file"),
         (["--report", "."], "not an ordinary file"),
     ],

@@ -156,6 +156,7 @@ def test_a_tiny_table_with_one_column_is_studied_with_care():
     [
         ({"columns": ["age", "spent"]}, "no column 'spent'. Did you mean 'spend'"),
         ({"k": 1}, "k must be an integer >= 2"),
+        ({"seed": 2**32}, "seed must be at most"),
         ({"k": 301, "max_k": 2}, "k=301 is too many"),
         ({"limits": {"age": (60, 20)}}, "limit on 'age'"),
         ({"log": "customer_id"}, "not clustered"),

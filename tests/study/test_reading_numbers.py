@@ -145,6 +145,7 @@ def column_with(low, high, extra, name="x", dtype=float):
         (7, 800, [-200] * 30),
         (0, 50_000, [-999]),
         (18, 90, [-1] * 5),
+        (1, 5, [-9] * 5),
     ],
 )
 def test_a_code_far_from_its_column_is_missing(low, high, codes, dtype):
@@ -165,7 +166,7 @@ def test_a_code_far_from_its_column_is_missing(low, high, codes, dtype):
         ("balance", 0, 5000, [-200]),
         ("change", -150, 150, [-200]),
         ("rain", 0, 300, [-1] * 20),
-        ("low", 2, 20, [-1] * 3),
+        ("low", 2, 20, [-1] * 2),
         ("longitude", -98, -80, [-99]),
         ("income", 20_000, 90_000, [99_999]),
     ],

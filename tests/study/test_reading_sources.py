@@ -147,3 +147,9 @@ def test_masked_values_are_missing():
 def test_what_is_not_a_table_is_refused(source):
     with pytest.raises(ValueError, match=r"2-D array|no rows"):
         load_table(source)
+
+
+def test_a_stored_vector_and_a_dict_are_columns(tmp_path):
+    np.save(tmp_path / "a.npy", [1.5, 4, 2])
+    assert load_table(tmp_path / "a.npy").values.to_dict("list") == {"col1": [1.5, 4, 2]}
+    assert load_table({"a": [1.5, 4, 2]}).values.to_dict("list") == {"a": [1.5, 4, 2]}

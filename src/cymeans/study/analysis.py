@@ -26,6 +26,7 @@ from cymeans.study.wording import counted, option
 
 Names = str | Iterable[str] | None
 
+_HIGHEST_MAX_K = 1000
 _ROWS_PER_CLUSTER = 3  # on average, at the highest k tried; with fewer, the scores mean nothing
 
 
@@ -81,6 +82,9 @@ def analyze(
     """
     k = None if k is None else check_count(k, "k", 2)
     max_k, seed = check_count(max_k, "max_k", 2), check_count(seed, "seed", 0)
+    for name, value, limit in (("max_k", max_k, _HIGHEST_MAX_K), ("seed", seed, 2**32 - 1)):
+        if value > limit:
+            raise ValueError(f"{name} must be at most {limit}, got {value}.")
     reading: dict[str, Any] = {
         "na": dict(na) if isinstance(na, Mapping) else as_strings(na),
         "keep_codes": keep_codes is True or as_strings(keep_codes or None),

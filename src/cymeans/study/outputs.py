@@ -22,7 +22,10 @@ from cymeans.study.wording import unused_name
 StrPath = str | os.PathLike[str]
 
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
-_NUMBER = r"^ *(?:[-+][.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?%?|-+) *$"  # or dashes for none
+_NUMBER = (  # or dashes for none
+    r"^ *(?:[-+][$€£¥]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?(?:[%€]|°[CF]?)?|-+) *$"
+)
+_OTHER_FORMATS = (".xls", ".xlsx", ".parquet", ".npy", ".pdf")
 
 
 def real_path(path: StrPath) -> Path:
@@ -38,6 +41,8 @@ def check_outputs(paths: Iterable[StrPath], source: StrPath | None) -> None:
         exists = target.exists() or os.path.exists(path)  # a pipe has no real path
         if os.fspath(path).endswith(("/", os.sep)) or (exists and not target.is_file()):
             problems.append("it is not an ordinary file")
+        if target.suffix.lower() in _OTHER_FORMATS:
+            problems.append(f"labels are CSV and reports HTML, not {target.suffix}")
         if not target.parent.is_dir():
             problems.append("its folder does not exist")
         if not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):

@@ -10,13 +10,13 @@ import numpy as np
 from cymeans.study.reading.table import Note, note_lines
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(4)]
-_SMALL = [-1, -9]  # codes only among values that stay well above zero
+_SMALL = [-1, -9]  # codes only among values that start at 1 or more
 _OTHERS = [-200, -777, -888, -7777, -8888, -999.25]
 _BINARY_FILLS = [-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 1e20, -1e30, 1e30, 9.96921e36]
 _CODES = np.array([*_NINES, *(-code for code in _NINES), *_SMALL, *_OTHERS, *_BINARY_FILLS])
 _SAMPLE_VALUES = 1000
 _LEAST_EVIDENCE = 8  # other values needed before an everyday number such as 99 counts as a code
-_WELL_ABOVE_ZERO = 10
+_LEAST_FOR_SMALL = 30  # fewer values may skip 0 by chance
 _MONEY = re.compile(r"price|cost|amount|fee\b|balance|profit|revenue|sales|spend|preis|价|[$€£]")
 
 
@@ -50,7 +50,12 @@ def remove_codes(
         if why := _why_a_code(code, count, rest, name):
             remove(found, f"{code:.10g}", f"{why}. The keep_codes option keeps it")
             removed.append(code)
-        elif count > 2 and len(rest) and _gap(code, rest) > 0.25 * np.ptp(rest):
+        elif (
+            code not in _SMALL
+            and count > 2
+            and len(rest)
+            and _gap(code, rest) > 0.25 * np.ptp(rest)
+        ):
             text = f"In {name!r}, {code:.10g} was kept as a value, though it stands apart."
             notes.append(Note(f"{text} If it means missing, name it with the na option.", name))
     return values, tuple(removed), notes
@@ -86,7 +91,9 @@ def _why_a_code(code: float, count: int, rest: np.ndarray, name: str) -> str | N
     is_everyday = abs(code) < 500
     if not len(rest):
         return None if is_everyday else "the column holds nothing else"
-    if code in _SMALL and (count <= 2 or rest.min() < _WELL_ABOVE_ZERO):
+    if code in _SMALL and not (
+        count > 2 and len(rest) >= _LEAST_FOR_SMALL and 1 <= rest.min() < rest.max()
+    ):
         return None
     beyond = rest > code if code > 0 else rest < code
     if 0 < np.count_nonzero(beyond) <= min(count, len(rest)) / 10:  # a typo does not hide a code

@@ -22,7 +22,7 @@ def read_npy(path: Path) -> Grid:
             "The .npy file is damaged or holds Python objects, which are never unpickled. "
             "Save an array of numbers."
         ) from None
-    return read_frame(mapped)
+    return read_frame(mapped[:, None] if mapped.ndim == 1 and not mapped.dtype.names else mapped)
 
 
 def read_parquet(path: Path) -> Grid:
@@ -43,7 +43,8 @@ def read_frame(source: Any) -> Grid:
         check_shape(*source.shape)
     if hasattr(type(source), "to_pandas"):  # polars and Arrow
         source = source.to_pandas()
-    frame = pd.DataFrame(source) if isinstance(source, pd.DataFrame | pd.Series) else _of(source)
+    has_names = isinstance(source, pd.DataFrame | pd.Series | dict)
+    frame = pd.DataFrame(source) if has_names else _of(source)
     labels = [
         " ".join(map(str, label)) if isinstance(label, tuple) else label for label in frame.columns
     ]

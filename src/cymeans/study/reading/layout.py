@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from cymeans.study.reading.options import Options
-from cymeans.study.reading.spelling import Kind, is_unit, kinds_of
+from cymeans.study.reading.spelling import Kind, is_scaled_unit, is_unit, kinds_of
 from cymeans.study.reading.table import Note, note_lines, quote
 
 ALIGNED = " "  # as a separator: runs of spaces or tabs
@@ -225,5 +225,9 @@ def _is_subheader(row: Row, pattern: _Pattern) -> bool:
     filled = [cell for cell in row.cells if not is_blank(cell)]
     if all(_RULE.fullmatch(cell) or (pattern.kinds and is_unit(cell)) for cell in filled):
         return True
+    numbers = [i for i, kind in enumerate(row.kinds) if kind is Kind.NUMBER]
+    if numbers and all(is_scaled_unit(row.cells[i]) for i in numbers):
+        last = pattern.data[-1].cells
+        return all(cell.strip()[-1:].isdigit() for i, cell in enumerate(last) if i in numbers)
     # One word beside a row's name is a stray cell, unless it is a unit.
     return misfits > 2 * fits and (misfits > 1 or len(filled) == 1 or any(map(is_unit, filled)))

@@ -84,19 +84,9 @@ def read_table(
     return table.values
 
 
-def load_table(
-    source: Any,
-    *,
-    encoding: str | None = None,
-    na: Markers = (),
-    keep_codes: bool | Iterable[str] = (),
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: int | str | None = "auto",
-    sheet: int | str | None = None,
-) -> Table:
+def load_table(source: Any, **options: Any) -> Table:
     """Read a path, a data frame or a 2-D array, with the options of ``read_table``."""
-    return _load(source, check_options(encoding, na, keep_codes, separator, decimal, header, sheet))
+    return _load(source, check_options(**options))
 
 
 def _with_lines(note: Note) -> str:

@@ -13,6 +13,7 @@ import pandas as pd
 from cymeans.study.reading.spelling import (
     INFINITIES,
     MISSING_WORDS,
+    UNKNOWN_WORDS,
     Spelling,
     agreed_mark,
     count_marks,
@@ -24,11 +25,10 @@ from cymeans.study.reading.table import Note, note_lines, quote
 
 _SAMPLE_CELLS = 500
 _STRAY_SHARE = 0.05  # more text than this means something
-# Missing among numbers, though they are values in a column of text.
-_UNKNOWN = frozenset({"m", "unknown", "no data", "not available", "tbd", "unbekannt", "未知"})
+_UNKNOWN = UNKNOWN_WORDS | {"m"}  # as US weather records have it
 _TRACE = frozenset({"t", "tr", "trace"})
 _PRECIPITATION = re.compile(r"rain|precip|prcp|snow", re.IGNORECASE)
-_NEARLY_A_NUMBER = re.compile(r"\W{0,3}9(?:9|[,' ]9)*(?:\.[9,]+)?[^9]{0,8}")
+_NEARLY_A_NUMBER = re.compile(r"[^\w#]{0,3}9(?:9|[,' ]9)*(?:\.[9,]+)?[^9]{0,8}")
 
 
 @dataclass(frozen=True)

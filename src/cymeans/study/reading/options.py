@@ -49,7 +49,13 @@ class Options:
 
 
 def check_options(
-    encoding: Any, na: Any, keep_codes: Any, separator: Any, decimal: Any, header: Any, sheet: Any
+    encoding: Any = None,
+    na: Any = (),
+    keep_codes: Any = (),
+    separator: Any = None,
+    decimal: Any = None,
+    header: Any = "auto",
+    sheet: Any = None,
 ) -> Options:
     if encoding is not None:
         try:

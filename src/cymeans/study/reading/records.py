@@ -21,7 +21,7 @@ _SEPARATORS = (";", "\t", "|", ",", ALIGNED)  # a tie goes to the one less likel
 _SAMPLE_BYTES = 2**17
 _LEAST_SAMPLE_LINES = 8
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
-_COMMENT = re.compile(r"(?:#+|//|%)(?: |$)|#(?=[A-Za-z_]{2})(?![0-9A-Fa-f]{3,8}\b)|```")
+_COMMENT = re.compile(r"(?:#+|//|%)(?: (?!of )|$)|#(?=[A-Za-z_]{2})(?![0-9A-Fa-f]{3,8}\b)|```")
 
 
 def is_comment(line: str) -> bool:
@@ -41,7 +41,7 @@ def first_lines(data: bytes, at_least: int) -> list[str]:
         if size > _SAMPLE_BYTES and len(lines) >= at_least + _LEAST_SAMPLE_LINES:
             break
         if len(line) > _SAMPLE_BYTES:
-            check_shape(1, max(line.count(separator.encode()) for separator in _SEPARATORS[:-1]))
+            check_shape(1, 1 + max(line.count(mark.encode()) for mark in _SEPARATORS[:-1]))
         lines.append(line.decode())
         size += len(line)
     return lines

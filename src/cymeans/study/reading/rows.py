@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,11 @@ _TOTAL = (
     r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|total general|total geral"
     r"|итого|合计|总计|小计|合計"
 )
-_STATISTIC = (
-    r"average|avg|mean|median|min|max|minimum|maximum|count|sd|stde?v?|std?\.? dev\.?"
-    r"|mittelwert|平均值?"
-)
+_MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|média|gemiddelde|平均值?"
+_STATISTIC = rf"{_MEAN}|median|min|max|minimum|maximum|count|sd|stde?v?|std?\.? dev\.?"
 _SUMMARY = re.compile(rf"\s*(?:{_TOTAL}|{_STATISTIC})\s*(?::|\(.*\))?\s*", re.IGNORECASE)
-_SUBTOTAL = rf"(?:^|\s)(?:{_TOTAL})(?:$|[\s:])"
+_NEAR_THE_MEAN = 0.05  # in standard deviations; means are rounded
+_LEAST_TERMS = 5
 _LONGEST_FOOTER = 50
 _LABEL_COLUMNS = 3  # a row's label is near its start
 
@@ -129,11 +128,9 @@ def check_one_table(frame: pd.DataFrame, numeric: dict[str, np.ndarray], lines: 
 def drop_sums(
     frame: pd.DataFrame, numeric: list[np.ndarray], lines: np.ndarray
 ) -> tuple[np.ndarray, list[Note]]:
-    """A mask without the rows that add up others: the first, the last, or one labelled a total."""
+    """A mask without the rows that sum up others: the first, the last, or one labelled a total."""
     kept = np.ones(len(frame), bool)
-    matches = [_rows_matching(column, _SUBTOTAL) for column in _text_columns(frame)]
-    labelled = np.unique(np.concatenate([np.empty(0, int), *matches]))
-    doubtful = labelled
+    doubtful = labelled = _labelled(frame, _TOTAL)
     if len(labelled) and numeric:
         starts = np.concatenate([[0], labelled[:-1] + 1])
         votes = np.zeros(len(labelled))
@@ -145,11 +142,44 @@ def drop_sums(
     for end in (len(frame) - 1, 0):
         others = kept.copy()
         others[end] = False
-        if kept[end] and _adds_up(end, others, numeric, is_labelled=end in labelled):
-            kept[end] = False
-    notes = note_lines("A row that is the sum of other rows is a total, not data.", lines[~kept])
+        kept[end] &= not (
+            _adds_up(end, others, numeric, is_labelled=end in labelled)
+            or (end in labelled and _holds_in_most(_dwarfs, end, others, numeric))
+            or (
+                len(_labelled(frame.iloc[[end]], _MEAN))
+                and _holds_in_most(_is_mean, end, others, numeric)
+            )
+        )
+    notes = note_lines("A row that is the sum or mean of other rows is not data.", lines[~kept])
     text = "A row labelled as a total was kept, since it is not the sum of the rows above it."
     return kept, notes + note_lines(text, lines[doubtful[kept[doubtful]]])
+
+
+def _labelled(frame: pd.DataFrame, words: str) -> np.ndarray:
+    """The rows that have one of the words in their label."""
+    pattern = rf"(?:^|\s)(?:{words})(?:$|[\s:])"
+    matches = [_rows_matching(column, pattern) for column in _text_columns(frame)]
+    return np.unique(np.concatenate([np.empty(0, int), *matches]))
+
+
+def _holds_in_most(
+    test: Callable[[float, np.ndarray], bool],
+    row: int,
+    others: np.ndarray,
+    numeric: list[np.ndarray],
+) -> bool:
+    filled = [(v[row], v[others & np.isfinite(v)]) for v in numeric if np.isfinite(v[row])]
+    votes = [len(rest) >= _LEAST_TERMS and test(value, rest) for value, rest in filled]
+    return 2 * sum(votes) > len(votes)
+
+
+def _dwarfs(value: float, rest: np.ndarray) -> bool:
+    """As a total does that also covers rows which are not in the table."""
+    return bool(value / 2 > rest.max() > 0)
+
+
+def _is_mean(value: float, rest: np.ndarray) -> bool:
+    return bool(abs(value - rest.mean()) < _NEAR_THE_MEAN * rest.std())
 
 
 def _is_sum(value: np.ndarray, total: np.ndarray) -> np.ndarray:
@@ -159,7 +189,7 @@ def _is_sum(value: np.ndarray, total: np.ndarray) -> np.ndarray:
 def _adds_up(row: int, others: np.ndarray, numeric: list[np.ndarray], is_labelled: bool) -> bool:
     filled = [values for values in numeric if np.isfinite(values[row])]
     # Small whole numbers add up by chance, so without a label it takes most columns and more terms.
-    needed, least = (1, 2) if is_labelled else (len(filled) // 2 + 1, 5)
+    needed, least = (1, 2) if is_labelled else (len(filled) // 2 + 1, _LEAST_TERMS)
     for n_left, values in zip(range(len(filled), 0, -1), filled, strict=True):
         if not 0 < needed <= n_left:
             break

@@ -19,6 +19,8 @@ MISSING_WORDS = frozenset(
     | {"nd", "n.d.", "n/d", "k.a.", "?", ".", "..", "...", "-", "--", "---", "----", "\N{EM DASH}"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#n/d"}
 )
+# Missing among numbers, though they are values in a column of text.
+UNKNOWN_WORDS = frozenset({"unknown", "no data", "not available", "tbd", "unbekannt", "未知"})
 INFINITIES = frozenset({"inf", "-inf", "infinity", "-infinity"})
 
 _TO_SHAPE = bytes.maketrans(b"012345678", b"9" * 9)
@@ -42,6 +44,7 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _UNIT_CELL = re.compile(rf"{_UNIT}|{_CURRENCY}|[(\[].*[)\]]|\w{{1,4}}/\w{{1,3}}")
+_SCALED_UNIT = re.compile(rf" *(?:0[.,]0*1|10*) ?(?!%)(?:{_UNIT}) *")
 _DATE = re.compile(r"9{1,4}([-/.年])(?:99?|[A-Za-z]{3})(?:\1|月)9[^,;|]*|9999-99|99?:99[^,;|]*")
 _LONGEST_NUMBER = 64
 
@@ -101,7 +104,7 @@ def kinds_of(cells: Sequence[str]) -> list[Kind]:
 @lru_cache(maxsize=4096)
 def _kind_of(shape: str) -> Kind:
     word = shape.strip().lower()
-    if word.replace("9", "0") in MISSING_WORDS:  # "#div/0!" has a digit
+    if word.replace("9", "0") in MISSING_WORDS | UNKNOWN_WORDS:  # "#div/0!" has a digit
         return Kind.MISSING
     if spelling_of(shape) or word in INFINITIES:
         return Kind.NUMBER
@@ -114,6 +117,11 @@ def is_unit(cell: str) -> bool:
     return shape == "-" or (
         _kind_of(shape) is Kind.WORD and _UNIT_CELL.fullmatch(shape) is not None
     )
+
+
+def is_scaled_unit(cell: str) -> bool:
+    """Such as 0.1 mm, which is a unit above plain numbers and a value above others like it."""
+    return _SCALED_UNIT.fullmatch(cell) is not None
 
 
 def count_marks(cells: Sequence[str]) -> Counter[str]:
