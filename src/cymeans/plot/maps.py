@@ -78,19 +78,20 @@ def iterations(
 ) -> Figure:
     """A fit step by step: a panel an iteration, with the path that each centre has taken.
 
-    `model` was fitted on X with ``keep_history=True``. Of more than `max_steps` iterations, the
-    early ones and the last are shown. Each row has the colour of its nearest centre after the move.
+    `model` was fitted on X with ``keep_history=True`` and, to show more than the last steps of the
+    default search, ``algorithm="lloyd"``. Of more than `max_steps` iterations, the early ones and
+    the last are shown. Each row has the colour of its nearest centre after the move.
     """
     history = getattr(model, "history_", None)
     if not history:
-        raise ValueError("model has no history: fit it with keep_history=True.")
+        raise ValueError("model has no history: fit it with algorithm='lloyd', keep_history=True.")
     rows = Rows.of(X, model.labels_)
     plane, sample = Plane.of(rows.X), rows.X[rows.sample(max_points)]
     paths = np.array([plane.place(step.centers) for step in history])
-    shown = max(1, min(max_steps, len(history)))  # at widening intervals, as the centres slow down
-    steps = np.geomspace(len(history) - shown + 1, 1, shown)[::-1].round().astype(int) + range(
-        shown
-    )
+    shown = max(1, min(max_steps, len(history)))
+    # At widening intervals, as the centres slow down.
+    skipped = np.geomspace(len(history) - shown + 1, 1, shown)[::-1].round().astype(int)
+    steps = skipped + np.arange(shown)
     across = min(_PANELS_ACROSS, len(steps))
     down = math.ceil(len(steps) / across)
     figure = new_figure(3.4 * across, 3.2 * down)
@@ -101,7 +102,7 @@ def iterations(
         ax.plot(paths[:count, :, 0], paths[:count, :, 1], color=INK, linewidth=1, marker=".")
         _draw_centers(ax, paths[count - 1], list(range(len(step.centers))))
         ax.set(xticks=[], yticks=[])
-        title = f"Iteration {count}\ninertia {step.inertia:.6g}, {step.n_moved:,} rows moved"
+        title = f"Iteration {count}\ninertia {step.inertia:.6g}, rows moved {step.n_moved:,}"
         ax.set_title(title, fontsize="medium")
     return figure
 
