@@ -32,6 +32,7 @@ def test_scores_match_scikit_learn(pairs):
         np.array([127, 127, -128, 0], np.int8),
         np.array([2**64 - 1, 2**64 - 1, 2**63, 0], np.uint64),
         [0.5, 0.5, 1.5, 2.5],
+        [2**63, 2**63, 2**63 + 1, -1],
     ],
 )
 def test_only_the_groups_matter(score, renamed):
@@ -49,7 +50,11 @@ def test_pair_counts_do_not_overflow():
     [
         ([0, 1], "same rows"),
         ([[0], [1], [1]], "1-D"),
+        ("aab", "is a str"),
+        ([[0], [1, 2], [1]], "ragged"),
+        (pd.Series([[0], [1], [1]]), "one label a row"),
         ([0, None, 1], "missing"),
+        (np.ma.masked_equal([0, 9, 1], 9), "missing"),
         (["a", np.nan, "b"], "missing"),
         (pd.array(["a", None, "b"], "string"), "missing"),
     ],

@@ -10,6 +10,7 @@ import numpy as np
 
 from cymeans._parameters import check_choice
 
+_MISSING = "{} has missing values. Drop those rows, or give them a label."
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "arithmetic": lambda a, b: (a + b) / 2,
     "geometric": lambda a, b: math.sqrt(a * b),
@@ -20,11 +21,7 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 
 def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each label as a number from 0 up, with none skipped, and how many rows have each number."""
-    values = np.asarray(labels)
-    if values.dtype.kind in "US" and isinstance(labels, list | tuple):
-        values = np.array(labels, object)  # NumPy makes 1 and "1" the same, and NaN a word
-    if values.ndim != 1:
-        raise ValueError(f"{name} must be 1-D, one label a row, but has shape {values.shape}.")
+    values = _as_vector(labels, name)
     if values.dtype.kind in "iub" and len(values):
         if values.dtype.kind != "i" or values.itemsize < 8:
             values = values.astype(np.int64)
@@ -36,7 +33,10 @@ def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
                 return values, sizes
             return (np.cumsum(sizes > 0) - 1)[values], sizes[sizes > 0]
     if values.dtype.kind == "O":
-        numbers = {label: number for number, label in enumerate(dict.fromkeys(values))}
+        try:
+            numbers = {label: number for number, label in enumerate(dict.fromkeys(values))}
+        except TypeError as error:
+            raise ValueError(f"{name} must hold one label a row: {error}.") from error
         codes = np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
         missing = any(
             label is None or type(label).__name__ == "NAType" or label != label for label in numbers
@@ -45,8 +45,24 @@ def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
         distinct, codes = np.unique(values, return_inverse=True)
         missing = (distinct != distinct).any()
     if missing:
-        raise ValueError(f"{name} has missing values. Drop those rows, or give them a label.")
+        raise ValueError(_MISSING.format(name))
     return codes, np.bincount(codes)
+
+
+def _as_vector(labels: Any, name: str) -> np.ndarray:
+    if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
+        raise ValueError(_MISSING.format(name))
+    try:
+        values = np.asarray(labels)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold one label a row, but is ragged.") from error
+    if values.dtype.kind in "USf" and isinstance(labels, list | tuple):
+        # NumPy makes 1 and "1" the same, NaN a word, and 64-bit hashes floats.
+        values = np.array(labels, object)
+    if values.ndim != 1:
+        got = f"has shape {values.shape}" if values.ndim else f"is a {type(labels).__name__}"
+        raise ValueError(f"{name} must be 1-D, one label a row, but {got}.")
+    return values
 
 
 def _group_sizes(labels_true: Any, labels_pred: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
