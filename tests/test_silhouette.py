@@ -47,8 +47,20 @@ def test_origin_and_scale_do_not_matter(metric, shift, scale):
     np.testing.assert_allclose(moved, silhouette_samples(X, labels, metric=metric), atol=1e-6)
 
 
-def test_the_same_bits_on_any_number_of_threads():
+@pytest.mark.parametrize(
+    ("shift", "scale", "outlier"), [(1e6, 1, 1e6), (0, 1e30, 0), (0, 1e-22, 1), (0, 1e17, 3e19)]
+)
+def test_float32_keeps_its_digits_at_any_origin_and_scale(kernels, shift, scale, outlier):
+    X, labels = blobs()
+    X = (X * scale + shift).astype(np.float32)
+    X[0] = outlier
+    np.testing.assert_allclose(silhouette_samples(X, labels), by_definition(X, labels), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_same_bits_on_any_number_of_threads(dtype):
     X, labels = blobs(5000, 9, 7)
+    X = X.astype(dtype)
     results = {silhouette_samples(X, labels, n_threads=count).tobytes() for count in (1, 2, 3)}
     assert len(results) == 1
 
@@ -110,6 +122,7 @@ def test_memory_is_linear_with_many_clusters():
         ([[0], [1e-200], [2e-200]], [0, 1, 1], {}, "Rescale"),
         ([[0], [1], [2]], [0, 1, 1], {"metric": "precomputed"}, "square"),
         (np.ones((3, 3)), [0, 1, 1], {"metric": "precomputed"}, "diagonal"),
+        ([[0, 0], [1, 2], [2, 1]], [0, 1, 1], {"metric": "correlation"}, "gives NaN"),
         ([[0], [1], [2]], [0, 1, 1], {"sample_size": 0}, "sample_size"),
     ],
 )

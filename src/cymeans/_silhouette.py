@@ -136,6 +136,8 @@ def _silhouettes(
         totals = (np.add.reduceat(block[:, order], starts, 1, np.float64) for block in blocks)
         own, nearest = _mean_distances(totals, codes, sizes)
     larger = np.maximum(own, nearest)
+    if np.isnan(larger).any():
+        raise ValueError(f"metric={metric!r} gives NaN for some rows of X, such as constant ones.")
     data.check_spread(float(larger.max()))
     defined = (larger > 0) & (sizes > 1)[codes]
     return np.divide(nearest - own, larger, out=np.zeros(len(codes)), where=defined)

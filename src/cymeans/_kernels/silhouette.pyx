@@ -3,12 +3,46 @@
 # Rows are sorted by cluster and cut into blocks, and each pair of blocks is measured once. Pairs
 # whose numbers have the same sum share no block, so they run together. Taking those sums in order
 # shows every row the others in order, so it needs one running total, not one for each cluster.
+#
+# Float32 rows are subtracted in float32, which errs only relative to the distance, wherever the
+# origin is. The distances are always added in float64.
 
 cdef enum:
     PAIR_BLOCK_BYTES = 300_000  # two blocks stay in the second-level cache
     MOST_PAIR_BLOCK_ROWS = 256
     LEAST_PAIR_BLOCKS = 12  # or most rounds would have too few pairs to share among threads
     ROOT_WORK = 24
+    SINGLE_TILE_WIDTH = TABLE_VECS * LANES
+    MOST_SINGLE_FEATURES = 2048  # longer float32 sums would show their rounding in a silhouette
+
+# Distances whose squares float32 holds, with room below for all their digits.
+cdef double LEAST_SINGLE_DISTANCE = 1e-10
+cdef double MOST_SINGLE_DISTANCE = 1e19
+
+
+cdef inline void single_distance_tile(
+    const float* rows, const float* panel, Py_ssize_t n_features, double* out, Py_ssize_t out_step
+) noexcept nogil:
+    """As distance_tile, in twice the lanes. `rows` points into a panel too."""
+    cdef vec totals[TABLE_ROWS][TABLE_VECS]
+    cdef vec gaps
+    cdef float roots[LANES]
+    cdef Py_ssize_t _, r, v
+    for r in range(TABLE_ROWS):
+        for v in range(TABLE_VECS):
+            totals[r][v] = vec_splat(0)
+    for _ in range(n_features):
+        for r in range(TABLE_ROWS):
+            for v in range(TABLE_VECS):
+                gaps = vec_sub(vec_splat(rows[r]), vec_load(panel + v * LANES))
+                totals[r][v] = vec_muladd(gaps, gaps, totals[r][v])
+        rows += SINGLE_TILE_WIDTH
+        panel += SINGLE_TILE_WIDTH
+    for r in range(TABLE_ROWS):
+        for v in range(TABLE_VECS):
+            vec_store(roots, vec_sqrt(totals[r][v]))
+            dvec_store(out + r * out_step + v * LANES, dvec_widen(roots))
+            dvec_store(out + r * out_step + v * LANES + DLANES, dvec_widen(roots + DLANES))
 
 
 cdef inline double total_of(const double* values, Py_ssize_t count) noexcept nogil:
@@ -25,7 +59,9 @@ cdef class PairDistances(Kernel):
     cdef const Py_ssize_t* order
     cdef int* cluster_of  # like all of these, by place in `order`
     cdef Py_ssize_t* cluster_starts
-    cdef double* panels
+    cdef bint single  # the panels hold float32
+    cdef Py_ssize_t panel_rows
+    cdef char* panels
     cdef double* running  # the distances so far to the cluster that a row is being shown
     cdef double* own
     cdef double* nearest
@@ -34,7 +70,7 @@ cdef class PairDistances(Kernel):
     cdef Py_ssize_t low_block  # of the round's first pair
     cdef Py_ssize_t high_block
 
-    def __init__(self, Rows rows not None, cnp.ndarray order, cnp.ndarray labels):
+    def __init__(self, Rows rows not None, cnp.ndarray order, cnp.ndarray labels, bint single):
         self.attach(rows)
         if self.sparse or len(order) != self.n_rows:
             raise TypeError("pairs are measured among all the rows of a dense matrix")
@@ -42,7 +78,7 @@ cdef class PairDistances(Kernel):
         cdef const int* label_of = rows.labels_of(labels)
         self.cluster_of = <int*>self.allocate(self.n_rows, sizeof(int))
         self.cluster_starts = <Py_ssize_t*>self.allocate(self.n_rows + 1, sizeof(Py_ssize_t))
-        cdef Py_ssize_t place, n_clusters = 0, n_slots = round_up(self.n_rows, TABLE_CENTERS)
+        cdef Py_ssize_t place, n_clusters = 0
         for place in range(self.n_rows):
             if not place or label_of[self.order[place]] != label_of[self.order[place - 1]]:
                 self.cluster_starts[n_clusters] = place
@@ -50,17 +86,24 @@ cdef class PairDistances(Kernel):
             self.cluster_of[place] = n_clusters - 1
         self.cluster_starts[n_clusters] = self.n_rows
 
-        self.block_rows = 16 * clamp(
-            min(PAIR_BLOCK_BYTES // (8 * self.n_features), self.n_rows // LEAST_PAIR_BLOCKS) // 16,
+        self.single = single
+        self.panel_rows = TABLE_VECS * (LANES if single else DLANES)
+        cdef Py_ssize_t row_bytes = self.n_features * (sizeof(float) if single else sizeof(double))
+        cdef Py_ssize_t n_slots = round_up(self.n_rows, self.panel_rows)
+        self.block_rows = 32 * clamp(  # whole panels on any instruction set
+            min(PAIR_BLOCK_BYTES // row_bytes, self.n_rows // LEAST_PAIR_BLOCKS) // 32,
             1,
-            MOST_PAIR_BLOCK_ROWS // 16,
+            MOST_PAIR_BLOCK_ROWS // 32,
         )
         self.strips = self.allocate_scratch(TABLE_ROWS * self.block_rows, sizeof(double))
         self.running = <double*>self.allocate_zeros(self.n_rows, sizeof(double))
-        self.panels = <double*>self.allocate_zeros(n_slots * self.n_features, sizeof(double))
-        self.run(<Task>self.pack_panel, n_slots // TABLE_CENTERS, 64.0 * n_slots * self.n_features)
+        self.panels = <char*>self.allocate_zeros(n_slots, row_bytes)
+        self.run(<Task>self.pack_panel, n_slots // self.panel_rows, 8.0 * n_slots * row_bytes)
 
-    cdef int measure(self, cnp.ndarray own, cnp.ndarray nearest) except -1:
+    cdef tuple measure(self):
+        own = new_vector(self.n_rows, cnp.NPY_DOUBLE)
+        nearest = new_vector(self.n_rows, cnp.NPY_DOUBLE)
+        nearest.fill(INFINITY)
         self.own = <double*>vector_of(own, cnp.NPY_DOUBLE, self.n_rows)
         self.nearest = <double*>vector_of(nearest, cnp.NPY_DOUBLE, self.n_rows)
         cdef Py_ssize_t total, n_pairs, n_blocks = ceil_div(self.n_rows, self.block_rows)
@@ -71,41 +114,73 @@ cdef class PairDistances(Kernel):
             n_pairs = (self.high_block - self.low_block) // 2 + 1
             self.run(<Task>self.measure_pair, n_pairs, n_pairs * pair_work)
             PyErr_CheckSignals()
-        return 0
+        return own, nearest
 
-    cdef inline double* values_at(self, size_t place) noexcept nogil:
-        cdef size_t lane = place % TABLE_CENTERS
-        return self.panels + (place - lane) * self.n_features + lane
+    cdef bint stayed_in_single_range(self) noexcept:
+        """Whether no square that overflowed or vanished in float32 can have changed a result."""
+        cdef Py_ssize_t place
+        cdef double larger
+        for place in range(self.n_rows):
+            larger = max(self.own[place], self.nearest[place])
+            # A cluster with a distance that overflowed is farther than this on average.
+            if not LEAST_SINGLE_DISTANCE < larger < MOST_SINGLE_DISTANCE / self.n_rows:
+                return False
+        return True
+
+    cdef inline Py_ssize_t slot_of(self, Py_ssize_t place) noexcept nogil:
+        """Where the panels hold a row's first value."""
+        cdef Py_ssize_t lane = place & (self.panel_rows - 1)
+        return (place - lane) * self.n_features + lane
 
     cdef void pack_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
-        cdef Py_ssize_t place, feature, first = panel * TABLE_CENTERS
+        cdef Py_ssize_t place, feature, slot, first = panel * self.panel_rows
         cdef Row row
-        for place in range(first, min(first + TABLE_CENTERS, self.n_rows)):
+        for place in range(first, min(first + self.panel_rows, self.n_rows)):
             row = self.row(self.order[place], thread)
             if not are_usable(row, self.n_features):
                 self.met_unusable_value = True
             for feature in range(self.n_features):
-                self.values_at(place)[feature * TABLE_CENTERS] = value_at(row, feature)
+                slot = self.slot_of(place) + feature * self.panel_rows
+                if self.single:
+                    (<float*>self.panels)[slot] = <float>value_at(row, feature)
+                else:
+                    (<double*>self.panels)[slot] = value_at(row, feature)
+
+    cdef void fill_strip(
+        self, Py_ssize_t place, Py_ssize_t others, Py_ssize_t count, double* strip
+    ) noexcept nogil:
+        cdef const float* singles = <float*>self.panels
+        cdef const double* doubles = <double*>self.panels
+        cdef Py_ssize_t n_features = self.n_features, width = self.block_rows
+        cdef Py_ssize_t panel, rows = self.slot_of(place), done = 0
+        while done < count:
+            panel = (others + done) * n_features
+            if self.single:
+                single_distance_tile(
+                    singles + rows, singles + panel, n_features, strip + done, width
+                )
+            else:
+                distance_tile(
+                    doubles + rows,
+                    1,
+                    TABLE_CENTERS,
+                    doubles + panel,
+                    n_features,
+                    False,
+                    strip + done,
+                    width,
+                )
+            done += self.panel_rows
 
     cdef void measure_pair(self, Py_ssize_t pair, int thread) noexcept nogil:
         cdef Py_ssize_t first = (self.low_block + pair) * self.block_rows
         cdef Py_ssize_t others = (self.high_block - pair) * self.block_rows
         cdef Py_ssize_t stop = min(first + self.block_rows, self.n_rows)
         cdef Py_ssize_t count = min(self.block_rows, self.n_rows - others)
-        cdef Py_ssize_t r, panel, place = first, width = self.block_rows
+        cdef Py_ssize_t r, place = first, width = self.block_rows
         cdef double* strip = <double*>mine(self.strips, thread)
         while place < stop:
-            for panel in range(ceil_div(count, TABLE_CENTERS)):
-                distance_tile(
-                    self.values_at(place),
-                    1,
-                    TABLE_CENTERS,
-                    self.values_at(others + panel * TABLE_CENTERS),
-                    self.n_features,
-                    False,
-                    strip + panel * TABLE_CENTERS,
-                    width,
-                )
+            self.fill_strip(place, others, count, strip)
             for r in range(min(<Py_ssize_t>TABLE_ROWS, stop - place)):
                 self.show_block_to_row(place + r, others, count, strip + r * width)
                 if others != first:
@@ -145,9 +220,13 @@ cdef class PairDistances(Kernel):
         self.running[place] = 0
 
 
-def mean_distances(rows, cnp.ndarray order not None, cnp.ndarray labels not None):
+def mean_distances(Rows rows not None, cnp.ndarray order not None, cnp.ndarray labels not None):
     """(own, nearest) for the rows as listed in `order`, which sorts them by label."""
-    own, nearest = new_vector(len(order), cnp.NPY_DOUBLE), new_vector(len(order), cnp.NPY_DOUBLE)
-    nearest.fill(INFINITY)
-    PairDistances(rows, order, labels).measure(own, nearest)
-    return own, nearest
+    cdef PairDistances pairs
+    if reads_as_single(&rows.matrix) and rows.matrix.n_features <= MOST_SINGLE_FEATURES:
+        pairs = PairDistances(rows, order, labels, True)
+        means = pairs.measure()
+        if pairs.stayed_in_single_range():
+            return means
+        pairs = None  # frees its panels
+    return PairDistances(rows, order, labels, False).measure()
