@@ -19,6 +19,7 @@ _ROWS, _ROWS_PER_CLUSTER = 1000, 10
 _ROWS_IN_ALL_DRAWS, _LEAST_DRAWS, _MOST_DRAWS = 6000, 6, 20
 _VALUES_FOR_AXES = 2_000_000
 _LEAST_VARIANCE = 1e-6  # of the largest
+_FLAT_CAP = 0.9995  # unit rows whose mean is longer lie on a nearly flat part of the sphere
 
 
 class Baseline:
@@ -27,6 +28,7 @@ class Baseline:
         self._scales = _axis_scales(data, np.random.default_rng([seed, 1]))
         # Between rows of unit length, the cosine distance is half of the squared distance.
         self._metric = "sqeuclidean" if data.cosine else "euclidean"
+        self._mean_length = _mean_length(data) if data.cosine and len(self._scales) > 1 else 1.0
         self._n_threads = data.rows.n_threads
         self._seed = seed
         self._draws: list[np.ndarray] = []  # boxes and Gaussians in turn
@@ -47,12 +49,28 @@ class Baseline:
                 noise = kind((n_rows, len(self._scales)))
                 # With exactly the data's variances, a draw can differ from it only in shape.
                 axes = np.linalg.qr(noise - noise.mean(axis=0))[0]
-                yield np.ascontiguousarray(axes * self._scales, np.float32)
+                noise = axes * self._scales
+                if self._mean_length < _FLAT_CAP:
+                    noise = _on_sphere(noise, self._mean_length)
+                yield np.ascontiguousarray(noise, np.float32)
 
     def _score(self, noise: np.ndarray, k: int) -> float:
         model = KMeans(k, effort=0.3, n_threads=self._n_threads, random_state=self._seed)
         labels = model.fit_predict(noise)
         return silhouette_score(noise, labels, metric=self._metric, n_threads=self._n_threads)
+
+
+def _mean_length(data: Dataset) -> float:
+    """Of the mean of the rows, each at unit length."""
+    model = KMeans(1, metric="cosine", n_threads=data.rows.n_threads, random_state=0)
+    return 1 - model.fit(data.X).inertia_ / data.X.shape[0]
+
+
+def _on_sphere(noise: np.ndarray, mean_length: float) -> np.ndarray:
+    """Directions have a dimension less than the noise, which alone would raise their silhouette."""
+    noise = noise * np.sqrt((1 - mean_length**2) * len(noise) / np.square(noise).sum())
+    noise[:, 0] += mean_length  # unit rows vary least along their mean
+    return noise / np.linalg.norm(noise, axis=1, keepdims=True)
 
 
 def _axis_scales(data: Dataset, rng: np.random.Generator) -> np.ndarray:
@@ -80,5 +98,5 @@ def _axis_scales(data: Dataset, rng: np.random.Generator) -> np.ndarray:
 def _squared_distances(sample: Dataset) -> np.ndarray:
     size, n_features = sample.X.shape
     parts = np.array_split(np.arange(size), min(size, 1 + size * n_features // _VALUES_FOR_AXES))
-    tables = [sample.distances(sample.take(part), squared=not sample.cosine) for part in parts]
-    return np.hstack(tables, dtype=np.float64)
+    table = np.hstack([sample.distances(sample.take(part)) for part in parts], dtype=np.float64)
+    return table if sample.cosine else table**2  # a square might not fit the data's float32

@@ -26,12 +26,15 @@ _MOST_EFFORT, _VALUES_AT_EFFORT_1 = 10, 500_000
 # Rows x rows x (features + 8) for an exact silhouette: 25,000 rows of 8 features, in about 0.1 s.
 _SILHOUETTE_WORK, _LEAST_SILHOUETTE_ROWS = 1e10, 2000
 _REFITS, _REFIT_ROWS, _REFIT_ROWS_PER_CLUSTER = 6, 5000, 50
+_ROWS_FOR_REPEATS = 1000
 
 # Structure is a silhouette this far above that of noise: deviations between its draws, plus a share
-# for the shapes of noise that are not simulated. In trials about 1 noise table in 100 passed.
+# for the shapes of noise that are not simulated. In trials 1 or 2 noise tables in 100 passed.
 _DEVIATIONS, _SHARE_OF_NOISE = 3, 0.06
+_LEAST_STABILITY = 0.2  # sparse noise outscores the simulation, but its refits agree below 0.1
 _STABLE = 0.7
-_AS_GOOD = 0.95  # of the best lead over noise; the smallest such k wins
+_AS_GOOD = 0.95  # of the best lead over noise; the first peak this high wins
+_CHANCE_LEAD = 0.15  # without structure, leads that differ by less count as equal
 _CLEAR_ELBOW = 0.25
 
 
@@ -54,7 +57,8 @@ class KScore:
         The mean adjusted Rand index between the model and refits with other seeds on resampled
         rows.
     beats_noise : bool
-        Whether the silhouette exceeds `null_silhouette` by more than chance explains.
+        Whether the silhouette exceeds `null_silhouette` by more than chance explains, with
+        clusters that refits find again at least in part.
     model : KMeans
         Fitted on all the rows.
     """
@@ -128,21 +132,24 @@ def choose_k(
     """
     wanted = _checked(k_values)
     check_random_state(random_state)
+    if progress is not None and not callable(progress):
+        raise ValueError(f"progress must be None or a callable such as tqdm, got {progress!r}.")
     sweep = _Sweep(X, metric, int(Randomness(random_state).stream.randint(2**31)), n_threads)
     with warnings.catch_warnings(action="ignore", category=EmptyClusterWarning):
-        scores = {k: sweep.score(k) for k in (progress or iter)(wanted) if sweep.supports(k)}
+        possible = itertools.takewhile(sweep.supports, (progress or iter)(wanted))
+        scores = {k: sweep.score(k) for k in possible}
     if not scores:
         raise ValueError(
-            f"X has too few distinct rows for k = {wanted[0]}: it needs {wanted[0]}, and "
-            f"{wanted[0] + 1} rows in all."
+            f"X has too few distinct rows for k = {wanted[0]}, which needs at least "
+            f"{wanted[0] + 1} rows, {wanted[0]} of them different."
         )
     best = _best(list(scores.values()))
-    notes = tuple(_notes(best, list(scores.values()), wanted))
+    notes = tuple(_notes(best, list(scores.values()), wanted, sweep.mostly_repeats(best.model)))
     return KChoice(best.k, best.beats_noise, _reason(best), notes, scores, sweep.model(1).inertia_)
 
 
 def _checked(k_values: Any) -> list[int]:
-    if not isinstance(k_values, Iterable):
+    if not np.iterable(k_values):
         raise ValueError(
             f"k_values must list the k to try, as range(2, 11) does; got {k_values!r}."
         )
@@ -156,14 +163,19 @@ def _checked(k_values: Any) -> list[int]:
 class _Sweep:
     def __init__(self, X: Any, metric: str, seed: int, n_threads: int | None) -> None:
         self._X = X  # as given, so that the models keep a frame's column names
-        self._matrix = matrix = as_matrix(X)
-        self._n_rows = matrix.shape[0]
+        matrix = as_matrix(X)
         self._seed = seed
         self._options: dict[str, Any] = {"metric": metric, "n_threads": n_threads}
         self._effort = min(max(1, _VALUES_AT_EFFORT_1 / max(1, matrix.size)), _MOST_EFFORT)
         self._models: dict[int, KMeans] = {}
         self.model(1)  # checks the values
-        self._baseline = Baseline(as_training_set(matrix, None, metric, 2, n_threads), seed)
+        data = as_training_set(matrix, None, metric, 2, n_threads)
+        self._scored: Any = slice(None)
+        if data.rows.weights is not None:  # for cosine, zero rows belong to no cluster
+            self._scored = np.flatnonzero(data.rows.weights)
+            data = data.subset(self._scored, np.ones(len(self._scored)))
+        self._data, self._n_rows = data, data.X.shape[0]
+        self._baseline = Baseline(data, seed)
 
     def model(self, k: int) -> KMeans:
         if k not in self._models:
@@ -172,22 +184,33 @@ class _Sweep:
         return self._models[k]
 
     def supports(self, k: int) -> bool:
-        return k < self._n_rows and np.count_nonzero(np.bincount(self.model(k).labels_)) == k
+        return k < self._n_rows and np.count_nonzero(np.bincount(self._labels(k))) == k
+
+    def mostly_repeats(self, model: KMeans) -> bool:
+        """Whether half of a sample repeats the rest, going by the distances to the centres."""
+        size = min(self._n_rows, _ROWS_FOR_REPEATS)
+        rows = np.random.default_rng(self._seed).choice(self._n_rows, size, replace=False)
+        distances = self._data.subset(rows, np.ones(size)).distances(model.cluster_centers_)
+        return len(np.unique(distances, axis=0)) <= size / 2
 
     def score(self, k: int) -> KScore:
         model = self.model(k)
-        affordable = math.sqrt(_SILHOUETTE_WORK / (self._matrix.size / self._n_rows + 8))
+        affordable = math.sqrt(_SILHOUETTE_WORK / (self._data.X.size / self._n_rows + 8))
         silhouette = silhouette_score(
-            self._matrix,
-            model.labels_,
+            self._data.X,
+            self._labels(k),
             sample_size=max(_LEAST_SILHOUETTE_ROWS, int(affordable)),
             random_state=self._seed,
             **self._options,
         )
         noise, deviation = self._baseline.silhouette(k)
-        beats_noise = silhouette - noise > _DEVIATIONS * deviation + _SHARE_OF_NOISE * noise
-        elbow, stability = self._elbow(k), self._stability(model)
+        elbow, stability = self._elbow(k), self._stability(k)
+        margin = _DEVIATIONS * deviation + _SHARE_OF_NOISE * abs(noise)
+        beats_noise = silhouette - noise > margin and stability >= _LEAST_STABILITY
         return KScore(k, model.inertia_, elbow, silhouette, noise, stability, beats_noise, model)
+
+    def _labels(self, k: int) -> np.ndarray:
+        return self.model(k).labels_[self._scored]
 
     def _elbow(self, k: int) -> float:
         fewer, here, more = (self.model(count).inertia_ for count in (k - 1, k, k + 1))
@@ -196,15 +219,14 @@ class _Sweep:
         before = math.log(fewer / here) / math.log(k / (k - 1))
         return 1 - math.log(here / more) / math.log((k + 1) / k) / before
 
-    def _stability(self, model: KMeans) -> float:
-        k = model.n_clusters
+    def _stability(self, k: int) -> float:
         rng = np.random.default_rng([self._seed, k])
         size = min(self._n_rows, max(_REFIT_ROWS, _REFIT_ROWS_PER_CLUSTER * k))
-        agreements = []
+        labels, agreements = self._labels(k), []
         for _ in range(_REFITS):
             rows = np.sort(rng.choice(self._n_rows, size))
-            labels = KMeans(k, random_state=rng, **self._options).fit_predict(self._matrix[rows])
-            agreements.append(adjusted_rand_score(model.labels_[rows], labels))
+            refit = KMeans(k, random_state=rng, **self._options).fit(self._data.X[rows])
+            agreements.append(adjusted_rand_score(labels[rows], refit.labels_))
         return float(np.mean(agreements))
 
 
@@ -217,25 +239,32 @@ def _best(scores: list[KScore]) -> KScore:
     real = [score for score in scores if score.beats_noise]
     candidates = [score for score in real if score.stability >= _STABLE] or real
     if not candidates:
-        return max(scores, key=lambda score: score.silhouette)
+        # The silhouette of noise drifts up with k, so its highest would follow the range tried.
+        enough = max(map(_lead, scores)) - _CHANCE_LEAD
+        return next(score for score in scores if max(0, _lead(score)) >= enough)
     enough = _AS_GOOD * max(map(_lead, candidates))
-    return next(score for score in candidates if _lead(score) >= enough)
+    for score, after in itertools.pairwise(candidates):
+        # Among many clusters, merging two costs little: only a peak tells their number.
+        rising = after.silhouette > score.silhouette and _lead(after) > _lead(score)
+        if _lead(score) >= enough and not rising:
+            return score
+    return candidates[-1]
 
 
 def _reason(best: KScore) -> str:
     against = f"{best.silhouette:.3f}, against {best.null_silhouette:.3f} for data without clusters"
     if best.beats_noise:
         return f"k = {best.k} stands out most from noise: its silhouette is {against}."
-    return (
-        f"No k does clearly better than noise. The best silhouette, at k = {best.k}, is {against}."
-    )
+    return f"No k does clearly better than noise. At k = {best.k} the silhouette is {against}."
 
 
-def _notes(best: KScore, scores: list[KScore], wanted: list[int]) -> Iterator[str]:
+def _notes(best: KScore, scores: list[KScore], wanted: list[int], repeats: bool) -> Iterator[str]:
     if len(scores) < len(wanted):
-        yield f"There are too few distinct rows to try more than k = {scores[-1].k}."
+        yield f"There are too few distinct rows to try k = {wanted[len(scores)]} or more."
     if not best.beats_noise:
         return
+    if repeats:
+        yield "Most rows repeat others, and rounded or repeated values can pass for clusters."
     highest = max(scores, key=lambda score: score.silhouette)
     if highest is not best:
         yield (
