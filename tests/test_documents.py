@@ -20,7 +20,7 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/choosing-k.md"])
 def test_page_examples(page):
     text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")
     examples = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
