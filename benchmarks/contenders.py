@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import sys
 import tempfile
@@ -20,6 +21,8 @@ HIGH_EFFORT = 300
 CHOOSE_K = "`choose_k`"
 SWEEP = range(2, 11)
 SILHOUETTE_ROWS = 15_000  # the time is quadratic, and scikit-learn takes seconds for these
+STREAM_ROWS = 1024
+DASK_CHUNKS = 8
 
 # The call to time, given a seed. It returns centres if there is an inertia to compare.
 Call = Callable[[int], Any]
@@ -135,6 +138,50 @@ def estimator_default(
     )
 
 
+def streamed(module: str, X: np.ndarray, n_clusters: int) -> Call:
+    estimator = importlib.import_module(module).MiniBatchKMeans
+    batches = np.array_split(X, len(X) // max(STREAM_ROWS, 3 * n_clusters))
+
+    def fit(seed: int) -> np.ndarray:
+        model = estimator(n_clusters, random_state=seed)
+        for batch in batches:
+            model.partial_fit(batch)
+        return model.cluster_centers_
+
+    return fit
+
+
+def on_two_workers(X: np.ndarray) -> Any:
+    """X as a Dask array that lies on a new cluster of two processes with a thread each."""
+    import dask.array as da
+    from distributed import Client, wait
+
+    client = Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    atexit.register(client.shutdown)
+    workers = list(client.nthreads())
+    chunks = [
+        da.from_delayed(client.scatter(chunk, workers[i % 2]), chunk.shape, chunk.dtype)
+        for i, chunk in enumerate(np.array_split(X, DASK_CHUNKS))
+    ]
+    array = da.concatenate(chunks).persist()
+    wait(array)
+    return array
+
+
+def dask_fit(module: str, X: np.ndarray, n_clusters: int, from_start: bool) -> Call:
+    estimator = importlib.import_module(module).KMeans
+    array = on_two_workers(X)
+    array.map_blocks(lambda chunk: (estimator, chunk[:1])[1]).compute()  # the workers import it
+    parameters: dict[str, Any] = {"max_iter": 100}
+    if from_start:
+        parameters = {"init": shared_start(X, n_clusters), "max_iter": RACE_ITERATIONS, "tol": 0}
+    return lambda seed: (
+        estimator(n_clusters, random_state=seed, **parameters).fit(array).cluster_centers_
+    )
+
+
 def faiss_default(module: str, name: str, X: np.ndarray, n_clusters: int) -> Call:
     clusterer = getattr(importlib.import_module(module), name)
     X = X.astype(np.float32, copy=False)
@@ -220,6 +267,13 @@ def _against_sklearn(
     ]
 
 
+def _against_dask_ml(from_start: bool) -> list[Contender]:
+    return [
+        Contender(OURS, partial(dask_fit, "cymeans.dask", from_start=from_start)),
+        Contender("dask-ml", partial(dask_fit, "dask_ml.cluster", from_start=from_start)),
+    ]
+
+
 JOBS = {
     "lloyd": [
         Contender(OURS, partial(estimator_lloyd, "cymeans", algorithm="lloyd")),
@@ -251,6 +305,10 @@ JOBS = {
         *_efforts(1, HIGH_EFFORT),
         Contender("scikit-learn", partial(estimator_default, "sklearn.cluster", n_init=10)),
     ],
+    "minibatch": _against_sklearn(partial(estimator_default, name="MiniBatchKMeans")),
+    "stream": _against_sklearn(streamed),
+    "dask-lloyd": _against_dask_ml(from_start=True),
+    "dask-default": _against_dask_ml(from_start=False),
     "seeding": _against_sklearn(seeding),
     "one-row": _against_sklearn(one_row),
     "silhouette": _against_sklearn(silhouette, "sklearn.metrics"),

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import cymeans
+import large_races
 import quality_races
 import speed_races
 import study_races
@@ -27,7 +28,7 @@ from workloads import (
 
 HERE = Path(__file__).parent
 PACKAGES = ["cymeans", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans"]
-RACES = ["lloyd", "calls", "forms", "default", "small", "study"]
+RACES = ["lloyd", "calls", "forms", "default", "small", "study", "large"]
 DEFAULT_FIT_WORKLOADS = ["pixels", "flights", "blobs", "patches", "fashion-256", "tokens"]
 LARGE_WORK = 5e7  # rows x features x clusters
 
@@ -107,6 +108,16 @@ def main() -> int:
             *(study_races.sweep(case, budget) for case in named("weather")),
             study_races.command(cases_of(TABLE_WORKLOADS, options.data)),
         ]
+    if "large" in options.races:
+        large = named(*DEFAULT_FIT_WORKLOADS)
+        sections += [
+            large_races.minibatches("`MiniBatchKMeans.fit`", "minibatch", large, budget / 2),
+            large_races.minibatches("One pass of `partial_fit`", "stream", large, budget / 2),
+        ]
+        for case in named("blobs"):
+            sections += large_races.dask_cluster(case, budget)
+        if sys.platform == "linux":
+            sections.append(large_races.mapped_file(options.data))
 
     parts = ["# Benchmark results\n", describe_machine(), *(each.markdown() for each in sections)]
     (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")

@@ -30,7 +30,8 @@ EXCUSED = dict.fromkeys(
 
 @pytest.mark.filterwarnings("ignore::cymeans.EmptyClusterWarning")
 @estimator_checks.parametrize_with_checks(
-    [cymeans.sklearn.KMeans()], expected_failed_checks=lambda estimator: EXCUSED
+    [cymeans.sklearn.KMeans(), cymeans.sklearn.MiniBatchKMeans()],
+    expected_failed_checks=lambda estimator: EXCUSED,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -9,6 +9,7 @@ from cymeans._errors import EmptyClusterWarning, NotFittedError
 from cymeans._info import BuildInfo, build_info
 from cymeans._kmeans import KMeans
 from cymeans._labelings import adjusted_rand_score, normalized_mutual_info_score
+from cymeans._minibatch import MiniBatchKMeans
 from cymeans._silhouette import silhouette_samples, silhouette_score
 from cymeans._steps import assign, distances, kmeans_plusplus, update_centers
 from cymeans._version import __version__
@@ -20,6 +21,7 @@ __all__ = [
     "KChoice",
     "KMeans",
     "KScore",
+    "MiniBatchKMeans",
     "NotFittedError",
     "__version__",
     "adjusted_rand_score",

@@ -80,7 +80,7 @@ def _axis_scales(data: Dataset, rng: np.random.Generator) -> np.ndarray:
     chosen = np.sort(rng.choice(n_rows, size, replace=False))
     if n_features > size:
         # Centring the squared distances gives the rows' inner products (Torgerson, 1952).
-        products = -_squared_distances(data.subset(chosen, np.ones(size)))
+        products = -_squared_distances(data.part(chosen))
         products -= products.mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
     else:

@@ -98,15 +98,18 @@ class Estimator:
         if list(names) != list(getattr(self, "feature_names_in_", names)):
             raise ValueError("input_features is not equal to feature_names_in_.")
 
-    def _as_fitted_matrix(self, X: Any, n_features: int) -> Any:
-        """as_matrix, for data that must have the columns of the fit."""
+    def _check_columns(self, X: Any) -> None:
         fitted = None if type(X) is np.ndarray else getattr(self, "_columns", None)
         if fitted and (labels := column_labels(X)):
             named = any(isinstance(label, str) for label in labels)
             check_columns(
                 list(map(str, labels)), fitted, named and hasattr(self, "feature_names_in_")
             )
-        X = as_matrix(X)
+
+    def _as_fitted_matrix(self, X: Any, n_features: int) -> Any:
+        """as_matrix, for data that must have the columns of the fit."""
+        self._check_columns(X)
+        X = as_matrix(X, in_place=True)
         if X.shape[1] != n_features:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "

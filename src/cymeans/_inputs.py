@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from cymeans import _kernels
-from cymeans._engine.dataset import Dataset, at_unit_length
+from cymeans._engine.dataset import FLOAT32, FLOAT64, Dataset, at_unit_length, float_type
 from cymeans._frames import table_to_array
 from cymeans._kernels.limits import check_values
 from cymeans._parameters import check_choice, check_n_threads
 
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_LEAST_UNCONVERTED_VALUES = 2**22  # below this, converting once is quicker than at each reading
+NO_WEIGHT = "sample_weight is zero for every row; at least one must have weight."
+NO_DIRECTION = "metric='cosine' needs a row of X that has weight and is not all zeros."
 _METRICS = ("euclidean", "cosine")
 
 # NumPy would turn most of these into floats, which is rarely what their owner meant.
@@ -37,8 +39,11 @@ def is_sparse(values: Any) -> bool:
     return module is not None and module.issparse(values)
 
 
-def as_numbers(values: Any, name: str) -> np.ndarray:
-    """A float32 or float64 array of any shape; the same memory if it already is one."""
+def as_numbers(values: Any, name: str, in_place: bool = False) -> np.ndarray:
+    """A float32 or float64 array of any shape; the same memory if it already is one.
+
+    With `in_place`, a large array keeps its type, and the kernels convert it as they read.
+    """
     array = table_to_array(values, name)
     if array is None:
         if _is_masked(values):
@@ -54,9 +59,12 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     elif array.dtype.kind not in "fiub":
         lead = "Complex data not supported: " if array.dtype.kind == "c" else ""
         raise ValueError(f"{lead}{name} must hold real numbers, but has dtype {array.dtype}.")
-    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    elif in_place and array.size >= _LEAST_UNCONVERTED_VALUES and array.dtype.char != "g":
+        quick_to_read = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
+        if quick_to_read or _kernels.active.is_mapped(array):
+            return array
     try:
-        return np.require(array, _FLOAT32 if narrow else _FLOAT64, "A")
+        return np.require(array, float_type(array.dtype), "A")
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must hold real numbers: {error}") from error
@@ -71,19 +79,23 @@ def _is_masked(values: Any) -> bool:
     return isinstance(values, masked.MaskedArray) and masked.is_masked(values)
 
 
-def as_matrix(X: Any, name: str = "X") -> Any:
-    """A non-empty 2-D float array or canonical CSR matrix. The kernels check the values."""
-    if type(X) is np.ndarray and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32) and X.flags.aligned:
+def as_matrix(X: Any, name: str = "X", in_place: bool = False) -> Any:
+    """A non-empty 2-D array or canonical CSR matrix. The kernels check the values."""
+    if type(X) is np.ndarray and (X.dtype is FLOAT64 or X.dtype is FLOAT32) and X.flags.aligned:
         sparse = False
     elif not (sparse := is_sparse(X)):
-        X = as_numbers(X, name)
+        X = as_numbers(X, name, in_place)
+    check_shape(X, name)
+    return _as_csr(X, name) if sparse else X
+
+
+def check_shape(X: Any, name: str) -> None:
     if X.ndim != 2:
         advice = " Reshape your data: (-1, 1) for one feature, (1, -1) for one row." * (X.ndim == 1)
         raise ValueError(f"{name} must be 2-D (rows, features), but has shape {X.shape}.{advice}")
     if 0 in X.shape:
         part = "feature(s)" if X.shape[0] else "sample(s)"
         raise ValueError(f"{name} has 0 {part} (shape={X.shape}) while a minimum of 1 is required.")
-    return _as_csr(X, name) if sparse else X
 
 
 def _as_csr(X: Any, name: str) -> Any:
@@ -118,7 +130,7 @@ def as_centers(centers: Any, name: str, data: Dataset) -> np.ndarray:
 
 def in_width_of(data: Dataset, centers: np.ndarray, name: str) -> np.ndarray:
     """A copy of finite centres with the data's dtype."""
-    dtype = data.X.dtype
+    dtype = data.dtype
     if centers.itemsize > dtype.itemsize and np.abs(centers).max() > np.finfo(dtype).max:
         raise ValueError(f"{name} has values too large for X's {dtype}.")
     return centers.astype(dtype)
@@ -128,19 +140,23 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     weights = as_numbers(sample_weight, "sample_weight")
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must have shape ({n_rows},), one weight for each row of X, "
-            f"but has shape {weights.shape}."
-        )
+    check_weights_shape(weights, n_rows)
     least, most = weights.min(), weights.max()
     if not (np.isfinite(least) and np.isfinite(most)):
         raise ValueError("sample_weight contains NaN or infinity.")
     if least < 0:
         raise ValueError(f"sample_weight must not be negative, but contains {least:g}.")
     if most == 0:
-        raise ValueError("sample_weight is zero for every row; at least one must have weight.")
-    return np.ascontiguousarray(weights, _FLOAT64)
+        raise ValueError(NO_WEIGHT)
+    return np.ascontiguousarray(weights, FLOAT64)
+
+
+def check_weights_shape(weights: Any, n_rows: int) -> None:
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have shape ({n_rows},), one weight for each row of X, "
+            f"but has shape {weights.shape}."
+        )
 
 
 def as_labels(labels: Any, n_rows: int, n_clusters: int) -> np.ndarray:
@@ -175,5 +191,5 @@ def as_training_set(
     """A dataset to draw centres from."""
     data = as_dataset(X, sample_weight, metric, n_clusters, n_threads)
     if not data.set_zero_rows_aside():
-        raise ValueError("metric='cosine' needs a row of X that has weight and is not all zeros.")
+        raise ValueError(NO_DIRECTION)
     return data

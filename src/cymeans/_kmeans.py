@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
+from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
-from cymeans import _kernels
-from cymeans._engine.dataset import Dataset, at_unit_length
+from cymeans._clusterer import Clusterer
+from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import REFILLS
 from cymeans._engine.lloyd import Iteration, Run, Settings, best_run, run_lloyd
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.search import run_search
-from cymeans._engine.seeding import plusplus_rows, random_rows
-from cymeans._errors import EmptyClusterWarning
-from cymeans._estimator import Estimator
-from cymeans._inputs import (
-    as_centers,
-    as_dataset,
-    as_dense,
-    as_matrix,
-    as_training_set,
-    in_width_of,
-)
+from cymeans._inputs import as_matrix, as_training_set
 from cymeans._parameters import (
     check_amount,
     check_choice,
@@ -31,15 +19,14 @@ from cymeans._parameters import (
     check_flag,
     check_n_clusters,
     check_random_state,
+    check_verbose,
 )
 
-_SEEDINGS = {"auto": plusplus_rows, "k-means++": plusplus_rows, "random": random_rows}
 _ALGORITHMS = ("auto", "lloyd", "elkan")
-_BOOLS = (bool, np.bool_)
 _RANDOM_RESTARTS = 10  # scikit-learn's n_init="auto" for starts that are not spread out
 
 
-class KMeans(Estimator):
+class KMeans(Clusterer):
     """K-means clustering of an array, a data frame or a SciPy sparse matrix.
 
     Each label is the row's nearest returned centre by float64 subtraction, and one seed gives the
@@ -115,15 +102,8 @@ class KMeans(Estimator):
     [1]
     """
 
-    cluster_centers_: np.ndarray
-    labels_: np.ndarray
-    inertia_: float
-    n_iter_: int
     converged_: bool
     history_: list[Iteration] | None
-    metric_: str
-
-    _empty_cluster_warning: type[Warning] = EmptyClusterWarning
 
     def __init__(
         self,
@@ -161,68 +141,14 @@ class KMeans(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, each counting `sample_weight` times. `y` is ignored."""
         settings = self._settings()
-        matrix = as_matrix(X)
+        matrix = as_matrix(X, in_place=True)
         n_clusters = check_n_clusters(self.n_clusters, matrix.shape[0])
         data = as_training_set(matrix, sample_weight, self.metric, n_clusters, self.n_threads)
         best = self._best_run(data, n_clusters, settings)
         data.check_spread(best.cost)
         data.label_zero_rows(best.labels)
-        if best.n_empty and self.empty_cluster != "keep":
-            warnings.warn(_describe_empty_clusters(best), self._empty_cluster_warning, stacklevel=2)
-
-        results = {
-            "cluster_centers_": best.centers,
-            "labels_": best.labels,
-            "inertia_": data.inertia(best.cost),
-            "n_iter_": best.n_iter,
-            "converged_": best.converged,
-            "history_": best.history,
-            "metric_": self.metric,
-            "n_features_in_": matrix.shape[1],
-        }
-        self._store_fit(X, results)
+        self._store_run(X, best, data.inertia(best.cost))
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The index of each row's nearest centre."""
-        data, centers = self._data_and_centers(X)
-        return data.nearest(centers)
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Fit, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Each row's distance to each centre, as an array of shape (n_samples, n_clusters)."""
-        data, centers = self._data_and_centers(X)
-        return data.distances(centers)
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Fit, and return ``transform(X)``."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The inertia of X about the fitted centres, negated so that higher is better."""
-        data, centers = self._data_and_centers(X, sample_weight)
-        data.set_zero_rows_aside()
-        return -data.inertia(_kernels.active.inertia(data.rows, centers, data.nearest(centers)))
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names for the columns of `transform`: kmeans0, kmeans1 and so on."""
-        n_clusters, prefix = len(self._fitted("cluster_centers_")), type(self).__name__.lower()
-        self._check_input_features(input_features)
-        return np.array([f"{prefix}{cluster}" for cluster in range(n_clusters)], object)
-
-    def __sklearn_tags__(self) -> Any:
-        # Only scikit-learn calls this, so it is already imported.
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        return Tags(
-            estimator_type="clusterer",
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags(preserves_dtype=["float64", "float32"]),
-            input_tags=InputTags(sparse=True),
-        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -239,64 +165,43 @@ class KMeans(Estimator):
         check_choice(self.algorithm, "algorithm", _ALGORITHMS)
         check_flag(self.copy_x, "copy_x")
         check_random_state(self.random_state)
-        verbose = self.verbose
         return Settings(
             check_count(self.max_iter, "max_iter"),
             check_amount(self.tol, "tol"),
             REFILLS[check_choice(self.empty_cluster, "empty_cluster", REFILLS)],
             check_flag(self.keep_history, "keep_history"),
-            bool(verbose if isinstance(verbose, _BOOLS) else check_count(verbose, "verbose", 0)),
+            check_verbose(self.verbose),
         )
 
     def _best_run(self, data: Dataset, n_clusters: int, settings: Settings) -> Run:
         """Seed, iterate, and keep the best."""
         init, randomness = self.init, Randomness(self.random_state)
         effort = check_amount(self.effort, "effort")
-        n_init = None
-        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
-            n_init = check_count(self.n_init, "n_init", 1, "'auto' or ")
-
-        if isinstance(init, str) or init is None:
-            check_choice(init, "init", _SEEDINGS, ", an array or a callable")
-        elif not callable(init):
-            return run_lloyd(data, _as_start(init, "init", data, n_clusters), settings, randomness)
-
-        def start() -> np.ndarray:
-            if isinstance(init, str):
-                return data.take(_SEEDINGS[init](data, n_clusters, randomness.stream))
-            centers = init(data.X, n_clusters, random_state=randomness.stream)
-            return _as_start(centers, "the result of init", data, n_clusters)
-
+        n_init = self._n_starts()
+        if (given := self._given_start(data, n_clusters)) is not None:
+            return run_lloyd(data, given, settings, randomness)
+        start = partial(self._drawn_start, data, n_clusters, randomness)
         if self.algorithm == "auto":
             chosen = None if init == "auto" else start
             return run_search(data, n_clusters, chosen, n_init or 1, effort, settings, randomness)
         n_init = n_init or (1 if init in ("auto", "k-means++") else _RANDOM_RESTARTS)
         return best_run(run_lloyd(data, start(), settings, randomness) for _ in range(n_init))
 
-    def _data_and_centers(self, X: Any, sample_weight: Any = None) -> tuple[Dataset, np.ndarray]:
-        # Users reorder and replace the centres of a fitted model, or give them to a new one.
-        centers = as_dense(self._fitted("cluster_centers_"), "cluster_centers_")
-        metric = getattr(self, "metric_", self.metric)
-        if metric == "cosine":
-            centers = at_unit_length(centers, "cluster_centers_")
-        X = self._as_fitted_matrix(X, centers.shape[1])
-        return as_dataset(X, sample_weight, metric, len(centers), self.n_threads), centers
+    def _store_run(self, X: Any, run: Run, inertia: float) -> None:
+        if self.empty_cluster != "keep":
+            self._warn_of_empty_clusters(run, stacklevel=4)
+        results = {
+            "cluster_centers_": run.centers,
+            "labels_": run.labels,
+            "inertia_": inertia,
+            "n_iter_": run.n_iter,
+            "converged_": run.converged,
+            "history_": run.history,
+            "metric_": self.metric,
+            "n_features_in_": run.centers.shape[1],
+        }
+        self._store_fit(X, results)
 
 
 # Pickles name the public class, and so outlast this module.
 KMeans.__module__ = "cymeans"
-
-
-def _as_start(centers: Any, name: str, data: Dataset, n_clusters: int) -> np.ndarray:
-    centers = as_centers(centers, name, data)
-    if len(centers) != n_clusters:
-        raise ValueError(f"{name} has {len(centers)} rows, but n_clusters={n_clusters}.")
-    return in_width_of(data, centers, name)
-
-
-def _describe_empty_clusters(run: Run) -> str:
-    n_clusters = len(run.centers)
-    cause = "X has too few distinct rows that have weight"
-    if run.cost > 0:
-        cause += ", or the fit stopped before the rest were refilled"
-    return f"Only {n_clusters - run.n_empty} of the {n_clusters} clusters have rows: {cause}."

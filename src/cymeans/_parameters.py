@@ -47,6 +47,10 @@ def check_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def check_verbose(value: Any) -> bool:
+    return bool(value if isinstance(value, (bool, np.bool_)) else check_count(value, "verbose", 0))
+
+
 def check_choice(value: Any, name: str, choices: Collection[str], others: str = "") -> str:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))

@@ -10,6 +10,7 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.randomness import Randomness
+from cymeans._engine.summary import read_sums
 from cymeans._errors import needs_extra
 from cymeans._inputs import as_matrix, is_sparse
 from cymeans._kernels.limits import check_values
@@ -168,7 +169,7 @@ def _totals_from_means(data: Dataset, codes: np.ndarray, sizes: np.ndarray) -> I
     check_values(data.X, "X")
     sums = kernels.ClusterSums(data.rows, len(sizes))
     sums.follow(codes)
-    means = np.array([sums.mean(cluster) for cluster in range(len(sizes))])
+    means = read_sums(sums, data).means
     # For cosine a zero row is at squared distance 2 from any other: 1 more for each zero in a pair.
     zero = data.zero_rows() if data.cosine else np.zeros(len(codes))
     spreads = sums.spreads() + np.bincount(codes, zero)

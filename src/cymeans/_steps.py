@@ -68,7 +68,7 @@ def kmeans_plusplus(
     >>> indices.tolist()
     [1, 2]
     """
-    X = as_matrix(X)
+    X = as_matrix(X, in_place=True)
     n_clusters = check_n_clusters(n_clusters, X.shape[0])
     check_random_state(random_state)
     if n_local_trials is not None:
@@ -151,7 +151,7 @@ def distances(
 def _data_and_centers(
     X: Any, centers: Any, sample_weight: Any, metric: str, n_threads: int | None
 ) -> tuple[Dataset, np.ndarray]:
-    X, centers = as_matrix(X), as_dense(centers, "centers")
+    X, centers = as_matrix(X, in_place=True), as_dense(centers, "centers")
     check_n_clusters(len(centers), len(centers))
     data = as_dataset(X, sample_weight, metric, len(centers), n_threads)
     centers = as_centers(centers, "centers", data)

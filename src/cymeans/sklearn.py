@@ -13,7 +13,7 @@ with needs_extra("sklearn"):
     from sklearn import exceptions
     from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 
-__all__ = ["KMeans"]
+__all__ = ["KMeans", "MiniBatchKMeans"]
 
 
 class NotFittedError(cymeans.NotFittedError, exceptions.NotFittedError):
@@ -31,6 +31,17 @@ class KMeans(cymeans.KMeans, TransformerMixin, ClusterMixin, BaseEstimator):
     _empty_cluster_warning = EmptyClusterWarning
 
     # set_output wraps only the methods that a class defines itself.
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's distance to each centre, in the container that ``set_output`` chose."""
+        return super().transform(X)
+
+
+class MiniBatchKMeans(cymeans.MiniBatchKMeans, TransformerMixin, ClusterMixin, BaseEstimator):
+    __doc__ = cymeans.MiniBatchKMeans.__doc__
+
+    _not_fitted_error = NotFittedError
+    _empty_cluster_warning = EmptyClusterWarning
+
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre, in the container that ``set_output`` chose."""
         return super().transform(X)

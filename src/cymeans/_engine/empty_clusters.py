@@ -8,14 +8,16 @@ distinct rows than clusters.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from cymeans import _kernels
 from cymeans._engine.partition import Partition
 from cymeans._engine.randomness import Randomness
+from cymeans._engine.summary import read_sums
 
-Refill = Callable[[Partition, np.ndarray, Randomness], int]
+Refill = Callable[[Any, np.ndarray, Randomness], int]
 KeyedRows = Iterator[tuple[np.ndarray, np.ndarray]]  # chunks of row numbers, and a key for each
 
 
@@ -79,24 +81,41 @@ def _top_distinct(partition: Partition, chunks: KeyedRows, count: int) -> np.nda
             above = keys[part] > (top_keys[-1] if len(top) == count else -1)
             top = np.concatenate([top, rows[part][above]])
             top_keys = np.concatenate([top_keys, keys[part][above]])
-            firsts = np.unique(partition.rows.fingerprints(top), return_index=True)[1]
-            kept = firsts[np.lexsort((top[firsts], -top_keys[firsts]))[:count]]
+            kept = best_distinct(top, top_keys, partition.rows.fingerprints(top), count)
             top, top_keys, start = top[kept], top_keys[kept], part.stop
     return top
 
 
-def _hand_over(partition: Partition, candidates: KeyedRows) -> int:
-    """Move one candidate to each empty cluster, passing over any that is the last in its own."""
-    sizes = partition.sums.sizes()
+def best_distinct(
+    rows: np.ndarray, keys: np.ndarray, fingerprints: np.ndarray, count: int
+) -> np.ndarray:
+    """The places of _top_distinct's rows in these arrays."""
+    firsts = np.unique(fingerprints, return_index=True)[1]
+    return firsts[np.lexsort((rows[firsts], -keys[firsts]))[:count]]
+
+
+def farthest_rows(partition: Partition, centers: np.ndarray) -> np.ndarray:
+    return _top_distinct(partition, _off_center(partition, centers), len(centers))
+
+
+def pair_with_empty(
+    sizes: list[int], rows: np.ndarray, donors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One row for each empty cluster, passing over any that is the last in its own."""
     empty = np.flatnonzero(np.equal(sizes, 0))
     taken: list[int] = []
-    # Each other cluster may have to keep one candidate, so one for each cluster is enough.
-    for row in _top_distinct(partition, candidates, len(sizes)):
-        donor = partition.labels[row]
+    for row, donor in zip(rows, donors, strict=True):
         if sizes[donor] > 1 and len(taken) < len(empty):
             sizes[donor] -= 1
             taken.append(row)
-    return partition.move([(np.array(taken, np.intp), empty[: len(taken)])])
+    return np.array(taken, np.intp), empty[: len(taken)]
+
+
+def _hand_over(partition: Partition, candidates: KeyedRows) -> int:
+    sizes = partition.sums.sizes()
+    # Each other cluster may have to keep one candidate, so one for each cluster is enough.
+    rows = _top_distinct(partition, candidates, len(sizes))
+    return partition.move([pair_with_empty(sizes, rows, partition.labels[rows])])
 
 
 def _far_half(partition: Partition, cluster: int) -> Iterator[np.ndarray]:
@@ -109,7 +128,8 @@ def _far_half(partition: Partition, cluster: int) -> Iterator[np.ndarray]:
     def distances(point: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return _kernels.active.own_distances(partition.rows, point, None, rows)
 
-    mean = partition.sums.mean(cluster)[None]
+    summary = read_sums(partition.sums, partition.data)
+    mean = summary.means[summary.clusters == cluster]
     keyed = ((rows, distances(mean, rows)) for rows in members())
     farthest = partition.rows.take(_top_distinct(partition, keyed, 1))
     mirrored = mean - (farthest - mean)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cymeans import _kernels
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import Refill
 from cymeans._engine.partition import Partition
@@ -47,6 +46,17 @@ class Iteration:
     n_moved: int
 
 
+class AnyPartition(Protocol):
+    """A Partition, or its like for rows that lie on other machines."""
+
+    data: Dataset
+    labels: Any
+    sums: Any
+
+    def assign(self, centers: np.ndarray) -> int: ...
+    def cost(self, centers: np.ndarray) -> float: ...
+
+
 class Settings(NamedTuple):
     max_iter: int
     tol: float
@@ -80,9 +90,14 @@ def run_lloyd(
     data: Dataset, centers: np.ndarray, settings: Settings, randomness: Randomness
 ) -> Run:
     """Iterate from `centers`, which are overwritten."""
+    return iterate(Partition(data, len(centers)), centers, settings, randomness)
+
+
+def iterate(
+    partition: AnyPartition, centers: np.ndarray, settings: Settings, randomness: Randomness
+) -> Run:
     max_iter, tol, refill, keep_history, verbose, least_gain = settings
-    partition = Partition(data, len(centers))
-    sums = partition.sums
+    data, sums = partition.data, partition.sums
     history: list[Iteration] = []
     refilled_states = set()
     small_shift = 0.0
@@ -117,7 +132,7 @@ def run_lloyd(
             break
     if n_moved or n_refilled:
         partition.assign(centers)
-    cost = _kernels.active.inertia(data.rows, centers, partition.labels)
+    cost = partition.cost(centers)
     if verbose:
         ending = "Converged" if converged else "Stopped at max_iter"
         print(f"{ending} after {n_iter} iterations: inertia {data.inertia(cost):.8g}", flush=True)

@@ -22,6 +22,9 @@ class Partition:
         """Give each row its nearest centre; return how many changed cluster."""
         return self.sums.follow(self._assigner.assign(centers))
 
+    def cost(self, centers: np.ndarray) -> float:
+        return _kernels.active.inertia(self.rows, centers, self.labels)
+
     def move(self, moves: Iterable[tuple[np.ndarray, np.ndarray | int]]) -> int:
         """Put rows in other clusters, whatever their nearest centre; return how many moved."""
         for rows, clusters in moves:

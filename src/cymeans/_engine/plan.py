@@ -19,6 +19,11 @@ _SEARCH_BYTES_PER_ROW = 128
 _SPARSE_ENTRY_WIDTH = 8  # an entry costs as much as this many dense values
 
 
+def wanted_sample_sizes(n_clusters: int, effort: float) -> tuple[float, float]:
+    first = max(_FIRST_ROWS_PER_CLUSTER * n_clusters, _FIRST_ROWS * min(1, 0.3 + effort))
+    return first, max(_LAST_ROWS_PER_CLUSTER * n_clusters, _LAST_ROWS) * (0.15 + effort)
+
+
 class Plan:
     def __init__(self, data: Dataset, n_clusters: int, effort: float) -> None:
         self.n_rows = n_rows = data.X.shape[0]
@@ -28,7 +33,7 @@ class Plan:
         self._width = row_size if data.is_dense else row_size * _SPARSE_ENTRY_WIDTH
 
         row_bytes = row_size * data.X.dtype.itemsize
-        room = max(48e6, 0.4 * n_rows * row_bytes) + 8 * n_rows
+        room = max(48e6, 0.4 * data.rows.memory_basis) + 8 * n_rows
         self._fits_whole = n_rows * _SEARCH_BYTES_PER_ROW <= room
         copy_bytes = (row_bytes if data.is_dense else row_bytes + 8 * row_size) + 48
         self._most_sampled = min(n_rows, int(room / (_SEARCH_BYTES_PER_ROW + copy_bytes)))
@@ -37,12 +42,11 @@ class Plan:
         # Where the centres outweigh a sparse input, the search's copies of them would dominate.
         self._centers_dominate = n_clusters * data.X.shape[1] > max(1e6, 2 * data.X.size)
 
-        first = max(_FIRST_ROWS_PER_CLUSTER * n_clusters, _FIRST_ROWS * min(1, 0.3 + effort))
-        last = max(_LAST_ROWS_PER_CLUSTER * n_clusters, _LAST_ROWS) * (0.15 + effort)
+        first, last = wanted_sample_sizes(n_clusters, effort)
         self._first_size = self._settled_size(first, 3)
-        self._last_size = max(self._first_size, self._settled_size(last, 2))
+        self.last_size = max(self._first_size, self._settled_size(last, 2))
 
-        passes = 8 * min(n_rows, 8 * self._last_size) * (n_clusters + 16) * (self._width + 32)
+        passes = 8 * min(n_rows, 8 * self.last_size) * (n_clusters + 16) * (self._width + 32)
         # Restarts need more iterations on longer and on wider data.
         iterations = min(4, max(n_rows / 8000, 1 + self._width / 300))
         restarts = 78 * iterations * n_rows * (0.75 * n_clusters + 6) * (self._width + 32)
@@ -69,12 +73,12 @@ class Plan:
 
     def sample_sizes(self, from_scratch: bool) -> list[int]:
         """A search from scratch needs one sample more, to judge the importance of rows by."""
-        growth = self._last_size / self._first_size
+        growth = self.last_size / self._first_size
         n_steps = math.ceil(math.log(growth, _MOST_GROWTH))
         if from_scratch and self._first_size < self.n_rows:
             n_steps = max(1, n_steps)
         sizes = [int(self._first_size * growth ** (step / n_steps)) for step in range(n_steps)]
-        return [*sizes, self._last_size]
+        return [*sizes, self.last_size]
 
     def seeding_work(self, n_rows: int) -> float:
         return 25 * n_rows * self.n_clusters * (self._width + 12)

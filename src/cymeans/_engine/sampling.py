@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from cymeans import _kernels
 from cymeans._engine.dataset import Dataset, chunks_of
+from cymeans._engine.summary import Summary
 
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -32,17 +34,22 @@ def rows_at(
     return rows
 
 
-def importance(data: Dataset, centers: np.ndarray) -> np.ndarray:
+def importance(data: Dataset, centers: np.ndarray, whole: Summary | None = None) -> np.ndarray:
     """Each row's share of the cost, plus its share of its cluster: its "sensitivity".
 
     The first keeps rows that are far from every centre in a sample; the second, small clusters.
+    Where the data is a part, `whole` summarises all the rows for these centres.
     """
     labels = data.nearest(centers)
     shares = _kernels.active.own_distances(data.rows, centers, labels)
     cost, cluster_weights = 0.0, np.zeros(len(centers))
-    for span, weights in data.chunks():
-        cost += float((shares[span] * weights).sum())
-        cluster_weights += np.bincount(labels[span], weights, len(centers))
+    if whole is None:
+        for span, weights in data.chunks():
+            cost += float((shares[span] * weights).sum())
+            cluster_weights += np.bincount(labels[span], weights, len(centers))
+    else:
+        cost = whole.cost(centers) / data.weight_scale
+        cluster_weights[whole.clusters] = whole.weights / data.weight_scale
     floors = 1 / (len(centers) * np.maximum(cluster_weights, 1e-100))
     for span, weights in data.chunks():
         shares[span] = shares[span] * weights / (cost or 1) + floors.take(labels[span]) * weights
@@ -52,7 +59,7 @@ def importance(data: Dataset, centers: np.ndarray) -> np.ndarray:
 def draw_sample(
     data: Dataset, shares: np.ndarray | None, size: int, stream: np.random.RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At most `size` rows, in order, and the weights that they stand for, the largest being 1."""
+    """At most `size` rows, in order, and the weights that they stand for."""
     rows, weights = _draw_evenly(data, shares, size, _NO_ROWS, stream)
     if shares is not None and len(rows) < size // 2:
         # A few rows took most of the draws. Take the largest as they are, and draw from the rest.
@@ -61,7 +68,23 @@ def draw_sample(
         rows, weights = np.append(rows, certain), np.append(weights, _weights_of(data, certain))
         order = rows.argsort()
         rows, weights = rows[order], weights[order]
-    return rows, weights / weights.max()
+    return rows, weights
+
+
+def sample_of(
+    data: Dataset,
+    shares: np.ndarray | None,
+    size: int,
+    stream: np.random.RandomState,
+    most_entries: float = math.inf,
+) -> Dataset:
+    """A copy of drawn rows. Long sparse rows tend to be the important ones, and may not all fit."""
+    while True:
+        rows, weights = draw_sample(data, shares, size, stream)
+        n_entries = 0 if data.is_dense else (data.X.indptr[rows + 1] - data.X.indptr[rows]).sum()
+        if n_entries <= most_entries or size == 1:
+            return data.subset(rows, weights / weights.max())
+        size //= 2
 
 
 def _draw_evenly(

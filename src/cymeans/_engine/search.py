@@ -7,13 +7,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cymeans import _kernels
 from cymeans._engine.breathing import Breathing
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import REFILLS
 from cymeans._engine.lloyd import Run, Settings, best_run, run_lloyd
 from cymeans._engine.plan import Plan
 from cymeans._engine.randomness import Randomness
-from cymeans._engine.sampling import draw_sample, importance
+from cymeans._engine.sampling import importance, sample_of
 from cymeans._engine.seeding import plusplus_rows, random_rows
 
 # The best of 14 usually beats the best of scikit-learn's customary 10; past 24, little changes.
@@ -38,9 +39,8 @@ def run_search(
     """Several starts are each taken at effort 0, and the effort goes to the best of them."""
 
     def attempt(start: np.ndarray | None, effort: float) -> Run:
-        centers = _Search(Plan(data, n_clusters, effort), data, randomness, settings).run(start)
-        least_gain = settings.tol * 10 / (1 + 199 * effort)
-        return run_lloyd(data, centers, settings._replace(least_gain=least_gain), randomness)
+        search = Search(Plan(data, n_clusters, effort), data, randomness, settings.verbose)
+        return run_lloyd(data, search.run(start), after_search(settings, effort), randomness)
 
     starts = (choose_start() if choose_start else None for _ in range(n_starts))
     if n_starts == 1:
@@ -49,19 +49,33 @@ def run_search(
     return best_run([best, attempt(best.centers.copy(), effort)]) if effort else best
 
 
-class _Search:
-    def __init__(
-        self, plan: Plan, data: Dataset, randomness: Randomness, settings: Settings
-    ) -> None:
+def after_search(settings: Settings, effort: float) -> Settings:
+    return settings._replace(least_gain=settings.tol * 10 / (1 + 199 * effort))
+
+
+def in_order_of(start: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """A search's centres, reordered so that those that stayed near their start keep its number."""
+    data = Dataset(found, None, False, len(found), 1)
+    claims = data.nearest(start)
+    order = _kernels.active.own_distances(data.rows, start, claims).argsort(kind="stable")
+    claimed, firsts = np.unique(claims[order], return_index=True)
+    ordered = np.empty_like(found)
+    ordered[claimed] = found[order[firsts]]
+    ordered[np.delete(np.arange(len(found)), claimed)] = np.delete(found, order[firsts], axis=0)
+    return ordered
+
+
+class Search:
+    def __init__(self, plan: Plan, data: Dataset, randomness: Randomness, verbose: bool) -> None:
         self._plan = plan
         self._data = data
         self._randomness = randomness
-        self._verbose = settings.verbose
+        self._verbose = verbose
 
-    def run(self, start: np.ndarray | None) -> np.ndarray:
+    def run(self, start: np.ndarray | None, may_restart: bool = True) -> np.ndarray:
         if not self._plan.is_worthwhile:
             return self._spread_out(self._data) if start is None else start
-        if start is None and self._plan.suits_restarts:
+        if start is None and may_restart and self._plan.suits_restarts:
             return self._by_restarts()
         return self._by_breathing(start)
 
@@ -117,14 +131,8 @@ class _Search:
         return data.take(plusplus_rows(data, self._plan.n_clusters, stream, n_trials))
 
     def _sample(self, shares: np.ndarray | None, size: int) -> Dataset:
-        X = self._data.X
-        while True:
-            rows, weights = draw_sample(self._data, shares, size, self._randomness.stream)
-            # Long sparse rows tend to be the important ones, and may not all fit.
-            n_entries = 0 if self._data.is_dense else (X.indptr[rows + 1] - X.indptr[rows]).sum()
-            if n_entries <= self._plan.most_sampled_entries or size <= self._plan.n_clusters:
-                return self._data.subset(rows, weights)
-            size //= 2
+        stream = self._randomness.stream
+        return sample_of(self._data, shares, size, stream, self._plan.most_sampled_entries)
 
     def _breathe(
         self, data: Dataset, centers: np.ndarray, depth: int, budget: float, least_breaths: int

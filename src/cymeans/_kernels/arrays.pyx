@@ -1,5 +1,8 @@
 # The border with Python: arrays are checked here, so that no kernel can read past one.
 
+cdef enum:
+    MAPPED_THRIFT = 8  # a file gets this many times less working memory than an array of its size
+
 
 cdef Matrix matrix_of(cnp.ndarray array) except *:
     cdef Matrix matrix
@@ -7,20 +10,25 @@ cdef Matrix matrix_of(cnp.ndarray array) except *:
     if (
         cnp.PyArray_NDIM(array) != 2
         or cnp.PyArray_SIZE(array) == 0
-        or (kind != cnp.NPY_FLOAT and kind != cnp.NPY_DOUBLE)
-        or not cnp.PyArray_ISBEHAVED_RO(array)
+        or not (kind <= cnp.NPY_DOUBLE or kind == cnp.NPY_FLOAT16)
     ):
-        raise TypeError("kernels take non-empty, aligned, native 2-D float32 or float64 arrays")
+        raise TypeError("kernels take non-empty 2-D arrays of real numbers of up to 64 bits")
     memset(&matrix, 0, sizeof(Matrix))
     matrix.data = cnp.PyArray_BYTES(array)
     matrix.n_rows = cnp.PyArray_DIM(array, 0)
     matrix.n_features = cnp.PyArray_DIM(array, 1)
     matrix.single = kind == cnp.NPY_FLOAT
+    if not (cnp.PyArray_ISBEHAVED_RO(array) and (matrix.single or kind == cnp.NPY_DOUBLE)):
+        matrix.storage.kind = ord(array.dtype.kind)
+        matrix.storage.size = cnp.PyArray_ITEMSIZE(array)
+        matrix.storage.swapped = cnp.PyArray_ISBYTESWAPPED(array)
+        matrix.storage.aligned = cnp.PyArray_ISALIGNED(array)
+        matrix.single = casts_to_single(matrix.storage)
     matrix.row_stride = cnp.PyArray_STRIDE(array, 0)
     matrix.feature_stride = item_size(&matrix)
     if matrix.n_features > 1:
         matrix.feature_stride = cnp.PyArray_STRIDE(array, 1)
-    matrix.gathered = matrix.feature_stride != item_size(&matrix)
+    matrix.gathered = matrix.storage.kind or matrix.feature_stride != item_size(&matrix)
     return matrix
 
 
@@ -79,19 +87,28 @@ cdef cnp.ndarray new_matrix(cnp.npy_intp n_rows, cnp.npy_intp n_columns, bint si
     return cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT if single else cnp.NPY_DOUBLE, False)
 
 
+cpdef bint is_mapped(cnp.ndarray array) except -1:
+    cdef object owner = array
+    while cnp.PyArray_Check(owner) or isinstance(owner, memoryview):
+        owner = owner.base if cnp.PyArray_Check(owner) else owner.obj
+    return isinstance(owner, mmap)
+
+
 @cython.final
 cdef class Rows:
     """The data of one call: the matrix, its weights and how many threads may work on it."""
 
     cdef readonly object array
+    cdef public object source  # what `array` was drawn from, where errors name a row
     cdef readonly cnp.ndarray weights
     cdef readonly int n_threads
+    cdef readonly Py_ssize_t memory_basis  # bytes; a fit may take memory in proportion
     cdef Matrix matrix
     cdef Py_ssize_t n_values  # that are stored
     cdef const double* weight_of  # NULL when every row weighs 1
 
     def __init__(self, array, cnp.ndarray weights, int n_threads, bint unit=False):
-        self.array = array
+        self.array = self.source = array
         self.weights = weights
         self.n_threads = max(1, n_threads)
         if cnp.PyArray_Check(array):
@@ -102,6 +119,9 @@ cdef class Rows:
             self.matrix = sparse_matrix_of(array)
             self.n_values = len(array.data)
         self.matrix.unit = unit
+        self.memory_basis = self.n_values * item_size(&self.matrix)
+        if cnp.PyArray_Check(array) and is_mapped(array):
+            self.memory_basis //= MAPPED_THRIFT
         if weights is not None:
             self.weight_of = <double*>vector_of(weights, cnp.NPY_DOUBLE, self.matrix.n_rows)
 

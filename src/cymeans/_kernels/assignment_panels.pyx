@@ -14,9 +14,7 @@ cdef enum:
 
 cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
     cdef const Matrix* matrix = &rows.matrix
-    cdef Py_ssize_t budget = max(
-        <Py_ssize_t>BOUNDS_BYTES, rows.n_values * item_size(matrix) * 3 // 8
-    )
+    cdef Py_ssize_t budget = max(<Py_ssize_t>BOUNDS_BYTES, rows.memory_basis * 3 // 8)
     cdef Py_ssize_t count = budget // (matrix.n_rows * <Py_ssize_t>sizeof(float))
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 

@@ -34,22 +34,18 @@ cdef double choose_origin(Screen* screen, const Matrix* matrix, double* spare) n
     cdef double values[FRAME_SAMPLE]
     cdef double reach[FRAME_SAMPLE]
     cdef double factors[FRAME_SAMPLE]
-    cdef const char* rows[FRAME_SAMPLE]
+    cdef Py_ssize_t rows[FRAME_SAMPLE]
     cdef double middle, size = 0
     cdef Matrix unscaled = matrix[0]
     unscaled.unit = False
     for i in range(count):
-        rows[i] = row_address(matrix, sampled_row(matrix, i))
+        rows[i] = sampled_row(matrix, i)
         reach[i], factors[i] = 0, 1
         if matrix.unit:
-            factors[i] = unit_factor(
-                row_at(&unscaled, sampled_row(matrix, i), spare), matrix.n_features
-            )
+            factors[i] = unit_factor(row_at(&unscaled, rows[i], spare), matrix.n_features)
     for feature in range(matrix.n_features):
         for i in range(count):
-            values[i] = factors[i] * value_at(
-                Row(rows[i] + feature * matrix.feature_stride, matrix.single), 0
-            )
+            values[i] = factors[i] * cell(matrix, rows[i], feature)
         middle = median(values, count)
         # Half the limit, so that no row that the screen trusts can lie beyond the limit.
         if fabs(middle) <= LARGEST_VALUE / 2:

@@ -13,15 +13,16 @@ MIN_SPREAD = 1e-140
 # Cluster numbers travel through float32 lanes.
 MAX_CLUSTERS = 2**24
 
-_MAX_FLOAT32 = float(np.finfo(np.float32).max)
 _VALUES_PER_CHUNK = 2**20
 
 
 def check_values(array: Any, name: str) -> None:
-    """Raise for the first NaN, infinity or overlarge value of a dense or CSR float matrix."""
+    """Raise for the first NaN, infinity or overlarge value of a dense or CSR matrix."""
+    if array.dtype.kind != "f":
+        return
     dense = isinstance(array, np.ndarray)
     values = array if dense else array.data[: array.indptr[-1], None]
-    limit = _MAX_FLOAT32 if values.dtype == np.float32 else MAX_MAGNITUDE
+    limit = min(float(np.finfo(values.dtype).max), MAX_MAGNITUDE)
     step = max(1, _VALUES_PER_CHUNK // values.shape[1])
     for start in range(0, len(values), step):
         usable = np.abs(values[start : start + step]) <= limit
@@ -46,7 +47,7 @@ def check_spread(array: Any, name: str, cost: float = 0.0) -> None:
 
     `cost` is any sum of squared distances among the rows; unless tiny, it saves a pass over them.
     """
-    if cost > MIN_SPREAD or array.dtype == np.float32:
+    if cost > MIN_SPREAD or array.dtype.kind != "f" or array.dtype.itemsize < 8:
         return
     spread = float((array.max(axis=0) - array.min(axis=0)).max())
     if 0 < spread < MIN_SPREAD:

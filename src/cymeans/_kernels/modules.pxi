@@ -11,10 +11,13 @@ from libc.string cimport memcpy, memmove, memset
 
 from .simd cimport *
 
+from mmap import mmap
+
 from cymeans._kernels.limits import MAX_MAGNITUDE, check_values
 
 cnp.import_array()
 
+include "stored.pyx"
 include "rows.pyx"
 include "arrays.pyx"
 include "exact.pyx"

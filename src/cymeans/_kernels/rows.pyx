@@ -1,5 +1,5 @@
-# Read access to the data without copying it: a float32 or float64 matrix, dense with any strides
-# or in canonical CSR form, whose rows may be scaled to unit length as they are read.
+# Read access to the data without copying it: a dense matrix with any strides, or one of floats in
+# canonical CSR form. Its rows may be scaled to unit length as they are read.
 
 ctypedef fused real:
     float
@@ -26,9 +26,10 @@ cdef struct Matrix:
     Py_ssize_t n_features
     Py_ssize_t row_stride  # in bytes
     Py_ssize_t feature_stride
-    bint single  # float32
+    Storage storage
+    bint single  # values are read as float32
     bint unit  # rows are read at unit length
-    bint gathered  # a dense row is assembled in spare memory: it is strided, or `unit`
+    bint gathered  # a dense row is assembled in spare memory: it is strided, cast or `unit`
     const char* row_starts  # NULL unless sparse
     const char* columns
     Py_ssize_t index_size
@@ -61,6 +62,8 @@ cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) 
 
 
 cdef inline Py_ssize_t item_size(const Matrix* matrix) noexcept nogil:
+    if matrix.storage.kind:
+        return matrix.storage.size
     return sizeof(float) if matrix.single else sizeof(double)
 
 
@@ -80,6 +83,16 @@ cdef inline double value_at(Row row, Py_ssize_t feature) noexcept nogil:
     if row.single:
         return (<const float*>row.values)[feature]
     return (<const double*>row.values)[feature]
+
+
+cdef inline double cell(const Matrix* matrix, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
+    """One value of a dense matrix, before any scaling."""
+    cdef const char* address = row_address(matrix, row) + feature * matrix.feature_stride
+    cdef double cast[1]
+    if not matrix.storage.kind:
+        return value_at(Row(address, matrix.single), 0)
+    cast_stored(matrix.storage, address, matrix.storage.size, 1, cast)
+    return value_at(Row(&cast[0], matrix.single), 0)
 
 
 cdef inline dvec load_wide(const real* values) noexcept nogil:
@@ -138,21 +151,37 @@ cdef Row gather_row(const Matrix* matrix, Py_ssize_t row, void* spare) noexcept 
     cdef const char* source = row_address(matrix, row)
     cdef Py_ssize_t feature, stride = matrix.feature_stride, count = matrix.n_features
     cdef double* wide = <double*>spare
-    if reads_as_single(matrix):
+    cdef Row values = Row(spare, matrix.single)
+    if matrix.storage.kind:
+        cast_stored(matrix.storage, source, stride, count, spare)
+    elif stride == item_size(matrix):
+        values.values = source
+    elif matrix.single:
         for feature in range(count):
             (<float*>spare)[feature] = (<const float*>(source + feature * stride))[0]
-        return Row(spare, True)
-    cdef Row values = Row(source, matrix.single)
-    if stride != item_size(matrix):
+    else:
         for feature in range(count):
-            wide[feature] = value_at(Row(source + feature * stride, values.single), 0)
-        values = Row(wide, False)
-    cdef double factor
-    if matrix.unit:
-        factor = unit_factor(values, count)
-        for feature in range(count):
-            wide[feature] = value_at(values, feature) * factor
+            wide[feature] = (<const double*>(source + feature * stride))[0]
+    if not matrix.unit:
+        return values
+    if values.single and values.values == spare:
+        widen_in_place(spare, count)
+        values.single = False
+    cdef double factor = unit_factor(values, count)
+    for feature in range(count):
+        wide[feature] = value_at(values, feature) * factor
     return Row(wide, False)
+
+
+cdef void widen_in_place(void* values, Py_ssize_t count) noexcept nogil:
+    """From the end, so that no float32 is overwritten before it is read."""
+    cdef float part[REPACKED_VALUES]
+    cdef Py_ssize_t size
+    while count:
+        size = min(count, <Py_ssize_t>REPACKED_VALUES)
+        count -= size
+        memcpy(part, <char*>values + count * sizeof(float), size * sizeof(float))
+        widen_row(Row(&part[0], True), size, <double*>values + count)
 
 
 cdef inline Row row_at(const Matrix* matrix, Py_ssize_t row, void* spare) noexcept nogil:
@@ -209,8 +238,8 @@ cdef void copy_row(const Matrix* matrix, Py_ssize_t row, double* out) noexcept n
         for i in range(sparse.count):
             out[entry_column(&sparse, i)] = entry_value(&sparse, i)
     elif matrix.gathered and reads_as_single(matrix):
-        for i in range(matrix.n_features):
-            out[i] = (<const float*>(row_address(matrix, row) + i * matrix.feature_stride))[0]
+        gather_row(matrix, row, out)
+        widen_in_place(out, matrix.n_features)
     else:
         widen_row(row_at(matrix, row, out), matrix.n_features, out)
 
@@ -244,7 +273,6 @@ cdef inline cnp.uint64_t mixed(cnp.uint64_t state, Py_ssize_t column, double val
 
 cdef cnp.uint64_t fingerprint(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
     cdef cnp.uint64_t state = 0
-    cdef const char* address = row_address(matrix, row)
     cdef SparseRow sparse
     cdef Py_ssize_t i
     if is_sparse(matrix):
@@ -253,7 +281,5 @@ cdef cnp.uint64_t fingerprint(const Matrix* matrix, Py_ssize_t row) noexcept nog
             state = mixed(state, entry_column(&sparse, i), value_at(sparse.entries, i))
     else:
         for i in range(matrix.n_features):
-            state = mixed(
-                state, i, value_at(Row(address + i * matrix.feature_stride, matrix.single), 0)
-            )
+            state = mixed(state, i, cell(matrix, row, i))
     return state

@@ -87,7 +87,7 @@ cdef class Kernel:
         self.sparse = is_sparse(&rows.matrix)
         self.row_size = 1 + rows.n_values // self.n_rows if self.sparse else self.n_features
         self.n_threads = clamp(
-            max(<Py_ssize_t>SCRATCH_BYTES, rows.n_values * item_size(&rows.matrix) // 8)
+            max(<Py_ssize_t>SCRATCH_BYTES, rows.memory_basis // 8)
             // (SCRATCH_PER_FEATURE * self.row_size),
             1,
             rows.n_threads,
@@ -191,7 +191,7 @@ cdef class Kernel:
         if self.interrupted:
             raise self.interruption
         if self.met_unusable_value:
-            check_values(self.rows.array, "X")
+            check_values(self.rows.source, "X")
             raise ValueError("X changed while it was being read.")
         return 0
 

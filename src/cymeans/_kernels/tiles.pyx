@@ -158,7 +158,7 @@ cdef void score_panel_tile(
         stop = n_features
         if upcoming.item_size:
             stop = min(
-                stop, feature + (LINE_FLOATS if upcoming.item_size == 4 else LINE_FLOATS // 2)
+                stop, feature + (LINE_FLOATS if upcoming.item_size <= 4 else LINE_FLOATS // 2)
             )
             for r in range(PANEL_TILE_ROWS):
                 prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)

@@ -196,12 +196,25 @@ cdef class ClusterSums(Kernel):
         """Each cluster's inertia about its mean; exactly zero if its rows are equal."""
         return [self.clusters[cluster].spread for cluster in range(self.n_clusters)]
 
-    def mean(self, Py_ssize_t cluster):
-        if not (0 <= cluster < self.n_clusters and self.total(cluster).size):
-            raise IndexError(f"cluster {cluster} has no rows")
-        cdef cnp.ndarray out = new_vector(self.n_features, cnp.NPY_DOUBLE)
-        self.write_mean(cluster, <double*>cnp.PyArray_DATA(out))
-        return out
+    def summary(self, double weight_scale):
+        """The clusters that have rows, with their sizes, weights, means and spreads."""
+        cdef Py_ssize_t cluster, i = 0, count = self.n_clusters - self.n_empty
+        cdef cnp.ndarray used = new_vector(count, cnp.NPY_INT32)
+        cdef cnp.ndarray sizes = new_vector(count, cnp.NPY_INT64)
+        cdef cnp.ndarray weights = new_vector(count, cnp.NPY_DOUBLE)
+        cdef cnp.ndarray means = new_matrix(count, self.n_features, False)
+        cdef cnp.ndarray spreads = new_vector(count, cnp.NPY_DOUBLE)
+        for cluster in range(self.n_clusters):
+            if i < count and self.total(cluster).size:
+                (<int*>cnp.PyArray_DATA(used))[i] = cluster
+                (<cnp.int64_t*>cnp.PyArray_DATA(sizes))[i] = self.total(cluster).size
+                (<double*>cnp.PyArray_DATA(weights))[i] = self.total(cluster).weight * weight_scale
+                (<double*>cnp.PyArray_DATA(spreads))[i] = (
+                    self.clusters[cluster].spread * weight_scale
+                )
+                self.write_mean(cluster, <double*>cnp.PyArray_DATA(means) + i * self.n_features)
+                i += 1
+        return used, sizes, weights, means, spreads
 
     def mean_variance(self):
         """The weighted variance of the rows, averaged over the features."""

@@ -1,0 +1,102 @@
+"""Mini-batch k-means (Sculley, 2010): each centre is the running mean of the rows it has drawn."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cymeans._engine.dataset import Dataset
+from cymeans._engine.summary import Summary, merge, summarise
+
+# What an epoch keeps of the weight of those before it, whose labels are older.
+_KEPT_FROM_EPOCH = 0.25
+
+
+class Schedule(NamedTuple):
+    batch_size: int
+    max_epochs: int
+    tol: float
+    patience: int | None
+    verbose: bool
+
+
+class Step(NamedTuple):
+    running: Summary
+    labels: np.ndarray  # these two are for the centres before the step
+    cost: float
+    weight: float
+
+
+def take_step(batch: Dataset, centers: np.ndarray, running: Summary) -> Step:
+    """Add a batch to the running means, and overwrite the centres with them."""
+    labels = batch.nearest(centers)
+    summary = summarise(batch, labels, len(centers))
+    cost = summary.cost(centers)
+    running = merge([running, summary])
+    centers[running.clusters] = batch.means_as_centers(running.means)
+    return Step(running, labels, cost, float(summary.weights.sum()))
+
+
+def resting_at(centers: np.ndarray, weights: np.ndarray) -> Summary:
+    """Running means that start at the centres, as if rows of these weights lay there."""
+    used = np.flatnonzero(weights)
+    means = centers[used].astype(np.float64)
+    return Summary(used, np.ones_like(used), weights[used], means, np.zeros(len(used)))
+
+
+def run_minibatches(
+    data: Dataset, centers: np.ndarray, n_rows_behind: int, schedule: Schedule, seed: int
+) -> tuple[Summary, int]:
+    """Improve `centers`, which stand for `n_rows_behind` rows.
+
+    Return an estimate of the summary of all the rows, and the number of steps.
+    """
+    n_rows = data.X.shape[0]
+    per_epoch = math.ceil(n_rows / schedule.batch_size)
+    total_weight = data.total_weight()
+    weight_behind = total_weight * (n_rows_behind / n_rows)
+    running = resting_at(centers, np.full(len(centers), weight_behind / len(centers)))
+    smoothing = min(1, 2 / per_epoch)
+    average, best, best_step, n_steps = math.nan, math.inf, 0, 0
+    small_shift = 0.0
+    batches = itertools.islice(_batches(n_rows, per_epoch, seed), schedule.max_epochs * per_epoch)
+    for n_steps, rows in enumerate(batches, 1):
+        batch = data if per_epoch == 1 else data.part(rows)
+        before = centers.astype(np.float64)
+        running, _, cost, weight = take_step(batch, centers, running)
+        if not weight:
+            continue
+        if n_steps % per_epoch == 0:
+            running = running._replace(weights=running.weights * _KEPT_FROM_EPOCH)
+        if schedule.tol and not small_shift:
+            small_shift = schedule.tol * running.mean_variance()
+        cost /= weight
+        average = cost if math.isnan(average) else average + smoothing * (cost - average)
+        if schedule.verbose:
+            print(f"Step {n_steps}: mean cost {cost:.6g}, smoothed {average:.6g}", flush=True)
+        if average < best:
+            best, best_step = average, n_steps
+        if (schedule.patience is not None and n_steps - best_step >= max(1, schedule.patience)) or (
+            (schedule.tol or per_epoch == 1) and np.square(centers - before).sum() <= small_shift
+        ):
+            break
+    if math.isnan(average):
+        return running, n_steps
+    weights = running.weights / running.weights.sum() * total_weight
+    return running._replace(weights=weights, spreads=weights * average), n_steps
+
+
+def _batches(n_rows: int, per_epoch: int, seed: int) -> Iterator[np.ndarray]:
+    """A row from each stretch of the data, so that sorted data is covered; each once an epoch."""
+    rng = np.random.default_rng(seed)
+    starts = np.arange(0, n_rows, per_epoch)
+    while True:
+        offsets = rng.integers(per_epoch, size=len(starts))
+        for turn in range(per_epoch):
+            rows = starts + (offsets + turn) % per_epoch
+            if len(rows := rows[rows < n_rows]):
+                yield rows

@@ -1,0 +1,62 @@
+"""What a pass over some rows leaves of them. Batches and Dask chunks merge this one result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
+
+if TYPE_CHECKING:
+    from cymeans._kernels.scalar import ClusterSums
+
+
+class Summary(NamedTuple):
+    """One entry for each cluster that has weight, in the units of the user's weights."""
+
+    clusters: np.ndarray
+    sizes: np.ndarray
+    weights: np.ndarray
+    means: np.ndarray  # float64; for cosine, of the rows at unit length
+    spreads: np.ndarray  # the cost about the mean
+
+    def cost(self, centers: np.ndarray) -> float:
+        """Of the rows, about their clusters' entries of `centers`."""
+        gaps = self.means - centers[self.clusters]
+        return float((self.spreads + self.weights * squared_lengths(gaps)).sum())
+
+    def mean_variance(self) -> float:
+        """The weighted variance of the rows, averaged over the features."""
+        whole = merge([self._replace(clusters=np.zeros_like(self.clusters))])
+        return float(whole.spreads[0] / whole.weights[0]) / self.means.shape[1]
+
+
+def squared_lengths(matrix: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def read_sums(sums: ClusterSums, data: Dataset) -> Summary:
+    return Summary(*sums.summary(data.weight_scale))
+
+
+def summarise(data: Dataset, labels: np.ndarray, n_clusters: int) -> Summary:
+    sums = _kernels.active.ClusterSums(data.rows, n_clusters)
+    sums.follow(labels.astype(np.int32, copy=False))
+    return read_sums(sums, data)
+
+
+def merge(parts: Sequence[Summary]) -> Summary:
+    """The summary of all the parts' rows: their means are themselves summed as weighted rows."""
+    joined = Summary(*map(np.concatenate, zip(*parts, strict=True)))
+    if not len(joined.clusters):
+        return joined
+    labels, n_clusters = joined.clusters, int(joined.clusters.max()) + 1
+    total = summarise(Dataset(joined.means, joined.weights, False, 1, 1), labels, n_clusters)
+    sizes, spreads = (np.bincount(labels, each) for each in (joined.sizes, joined.spreads))
+    return total._replace(
+        sizes=sizes[total.clusters].astype(np.int64),
+        spreads=total.spreads + spreads[total.clusters],
+    )

@@ -1,0 +1,257 @@
+"""The MiniBatchKMeans estimator."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from cymeans import _kernels
+from cymeans._clusterer import Clusterer
+from cymeans._engine.dataset import Dataset
+from cymeans._engine.empty_clusters import REFILLS
+from cymeans._engine.lloyd import Settings, run_lloyd
+from cymeans._engine.minibatch import Schedule, resting_at, run_minibatches
+from cymeans._engine.plan import Plan
+from cymeans._engine.randomness import Randomness
+from cymeans._engine.sampling import sample_of
+from cymeans._engine.search import Search, in_order_of
+from cymeans._engine.stream import Stream
+from cymeans._engine.summary import Summary, summarise
+from cymeans._inputs import as_dataset, as_matrix, as_training_set
+from cymeans._parameters import (
+    check_amount,
+    check_count,
+    check_flag,
+    check_n_clusters,
+    check_random_state,
+    check_verbose,
+)
+
+_EFFORT = 0.05
+_REFILLING = Settings(2, 0.0, REFILLS["farthest"], False, False)
+
+
+class MiniBatchKMeans(Clusterer):
+    """K-means from small batches: drawn from X by `fit`, or handed in turn to `partial_fit`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"auto", "k-means++", "random"}, array-like or callable, default="auto"
+        As for :class:`KMeans`. A short search improves on any of them, unless
+        `reassignment_ratio` is 0.
+    max_iter : int, default=100
+        The most passes of `fit` over X.
+    batch_size : int, default=1024
+        The most rows in a step of `fit`.
+    verbose : int, default=0
+        If positive, `fit` prints each step's cost.
+    compute_labels : bool, default=True
+        Whether to set `labels_` and an exact `inertia_`, which takes a pass over X.
+    random_state : int, RandomState, Generator or None
+    tol : float, default=0
+        If positive, `fit` stops once a step's summed squared shift of the centres is at most `tol`
+        times the features' mean variance.
+    max_no_improvement : int or None, default=10
+        `fit` stops after this many steps without a new low of the smoothed cost.
+    init_size : int, optional
+        The rows that an `init` other than "auto" chooses from; by default three batches.
+    n_init : int or "auto", default="auto"
+        How many such choices are compared. "auto" is 1.
+    reassignment_ratio : float, default=0.01
+        0 keeps every centre with its rows. Any other value lets centres move to wherever they lower
+        the inertia more; a cluster is never given up merely for being small.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+    n_threads : int, optional
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of int32
+        For the X of the last call, if `compute_labels` is set.
+    inertia_ : float
+        Likewise. Without `compute_labels`, it is an estimate for all the rows so far.
+    n_iter_ : int
+        The passes over X that `fit` began.
+    n_steps_ : int
+        The batches so far.
+    metric_, n_features_in_, feature_names_in_
+        As for :class:`KMeans`.
+
+    Examples
+    --------
+    >>> model = MiniBatchKMeans(2, random_state=0)
+    >>> for batch in [[0], [1], [2]], [[100], [102]]:
+    ...     model = model.partial_fit(batch)
+    >>> sorted(model.cluster_centers_.tolist())
+    [[1.0], [101.0]]
+    """
+
+    n_steps_: int
+    _stream: Stream
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "auto",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        metric: str = "euclidean",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.metric = metric
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X from the start, each counting `sample_weight` times."""
+        schedule = self._schedule()
+        data, stream, n_rows_behind = self._begin(X, sample_weight)
+        centers, k = stream.centers, len(stream.centers)
+        running, n_steps = run_minibatches(data, centers, n_rows_behind, schedule, stream.seed)
+        results: dict[str, Any] = {}
+        if self.compute_labels:
+            labels = data.nearest(centers)
+            running = summarise(data, labels, k)
+            if len(running.clusters) < k and self.reassignment_ratio:
+                run = run_lloyd(data, centers, _REFILLING, Randomness(stream.seed))
+                self._warn_of_empty_clusters(run)
+                labels = data.nearest(centers)
+                running = summarise(data, labels, k)
+            cost = running.cost(centers) / data.weight_scale
+            data.check_spread(cost)
+            results = {"labels_": labels, "inertia_": data.inertia(cost)}
+        stream.running = running
+        stream.hold_means(data.X)
+        per_epoch = math.ceil(data.X.shape[0] / schedule.batch_size)
+        results |= {"n_steps_": n_steps, "n_iter_": math.ceil(n_steps / per_epoch)}
+        self._store(X, stream, results)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Go on with one more batch. The first needs at least `n_clusters` rows."""
+        self._schedule()
+        if first := not hasattr(self, "_stream"):
+            data, stream, _ = self._begin(X, sample_weight)
+        else:
+            stream = self._stream.fork()  # so that a batch that fails changes nothing
+            k, n_features = stream.centers.shape
+            if (self.n_clusters, self.metric) != (k, self.metric_):
+                raise ValueError("n_clusters and metric cannot change between partial_fit calls.")
+            matrix = self._as_fitted_matrix(X, n_features)
+            data = as_dataset(matrix, sample_weight, self.metric, k, self.n_threads)
+            data.set_zero_rows_aside()
+        stream.add(data, self.reassignment_ratio > 0)
+        results: dict[str, Any] = {"n_steps_": 1 if first else self.n_steps_ + 1}
+        if self.compute_labels:
+            labels = data.nearest(stream.centers)
+            cost = _kernels.active.inertia(data.rows, stream.centers, labels)
+            results |= {"labels_": labels, "inertia_": data.inertia(cost)}
+        self._store(X if first else None, stream, results)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return the rows' labels."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if self.compute_labels else self.predict(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if stream := state.get("_stream"):
+            state["_stream"] = vars(stream) | {"running": stream.running._asdict()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if fields := state.get("_stream"):
+            self._stream = Stream(**fields | {"running": Summary(**fields["running"])})
+
+    def _schedule(self) -> Schedule:
+        check_flag(self.compute_labels, "compute_labels")
+        check_amount(self.reassignment_ratio, "reassignment_ratio")
+        patience = self.max_no_improvement
+        return Schedule(
+            check_count(self.batch_size, "batch_size"),
+            check_count(self.max_iter, "max_iter"),
+            check_amount(self.tol, "tol"),
+            None
+            if patience is None
+            else check_count(patience, "max_no_improvement", 0, "None or "),
+            check_verbose(self.verbose),
+        )
+
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Dataset, Stream, int]:
+        """The data, a stream at the first centres, and the number of rows that placed those."""
+        check_random_state(self.random_state)
+        matrix = as_matrix(X, in_place=True)
+        k = check_n_clusters(self.n_clusters, matrix.shape[0])
+        data = as_training_set(matrix, sample_weight, self.metric, k, self.n_threads)
+        randomness = Randomness(self.random_state)
+        centers, n_rows_behind = self._chosen_start(data, k, randomness), 0
+        if centers is None or self.reassignment_ratio:
+            plan = Plan(data, k, _EFFORT)
+            # So little effort pays for one restart, which would often leave two clusters merged.
+            search = Search(plan, data, randomness, bool(self.verbose))
+            found = search.run(centers, may_restart=False)
+            centers = found if centers is None else in_order_of(centers, found)
+            n_rows_behind = plan.last_size if plan.is_worthwhile else 0
+        seed = int(randomness.stream.randint(2**31))
+        stream = Stream(centers, resting_at(centers, np.zeros(k)), data.cosine, seed)
+        return data, stream, n_rows_behind
+
+    def _chosen_start(self, data: Dataset, k: int, randomness: Randomness) -> np.ndarray | None:
+        """None leaves the start to the search."""
+        n_init = self._n_starts() or 1
+        size = 3 * self.batch_size
+        if self.init_size is not None:
+            size = check_count(self.init_size, "init_size", 1, "None or ")
+        if (given := self._given_start(data, k)) is not None:
+            return given
+        if self.init == "auto" and n_init == 1:
+            return None
+        if (size := max(size, 3 * k)) < data.X.shape[0]:
+            data = sample_of(data, data.rows.weights, size, randomness.stream)
+        starts = (self._drawn_start(data, k, randomness) for _ in range(n_init))
+        return min(starts, key=data.inertia_about)
+
+    def _store(self, X: Any, stream: Stream, results: dict[str, Any]) -> None:
+        """X is None where the columns stay those of the first batch."""
+        results = {
+            "cluster_centers_": stream.centers.copy(),
+            "inertia_": stream.cost_so_far * (0.5 if stream.cosine else 1),
+            "metric_": self.metric,
+            "n_features_in_": stream.centers.shape[1],
+            "_stream": stream,
+        } | results
+        if X is None:
+            vars(self).update(results)
+        else:
+            self._store_fit(X, results)
+        if "labels_" not in results:
+            vars(self).pop("labels_", None)
+
+
+# Pickles name the public class, and so outlast this module.
+MiniBatchKMeans.__module__ = "cymeans"

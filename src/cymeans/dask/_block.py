@@ -1,0 +1,158 @@
+"""What a worker does with one chunk. Each result depends on the task's arguments alone."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import get_worker
+
+from cymeans import _kernels
+from cymeans._engine.dataset import Dataset
+from cymeans._engine.empty_clusters import farthest_rows
+from cymeans._engine.partition import Partition
+from cymeans._engine.sampling import draw_sample, importance
+from cymeans._engine.summary import Summary, read_sums, summarise
+from cymeans._inputs import as_dataset, as_matrix, as_numbers
+from cymeans._threads import thread_limit
+
+_NO_ROWS = np.empty(0, np.intp)
+
+
+class Reading(NamedTuple):
+    """How every chunk of one call is read."""
+
+    metric: str
+    n_clusters: int
+    n_threads: int | None
+    n_chunks: int
+
+    def threads(self) -> int:
+        """A worker runs a task on each of its cores. Elsewhere, few chunks share the cores."""
+        try:
+            get_worker()
+        except ValueError:
+            return self.n_threads or max(1, thread_limit() // self.n_chunks)
+        return self.n_threads or 1
+
+
+class Labelling(NamedTuple):
+    """Each row has its nearest centre, but for a few that refill empty clusters."""
+
+    centers: np.ndarray
+    moved_rows: np.ndarray = _NO_ROWS  # numbered through the whole data
+    new_clusters: np.ndarray = _NO_ROWS
+
+
+class Totals(NamedTuple):
+    weight: float
+    cost_offset: float
+    n_bytes: int
+
+
+class Candidates(NamedTuple):
+    rows: np.ndarray
+    distances: np.ndarray
+    fingerprints: np.ndarray
+    labels: np.ndarray
+
+
+class Block:
+    """A cache of a chunk's labels, bounds and sums. Without them a task is only slower."""
+
+    data: Dataset
+
+    def __init__(self, reading: Reading, first_row: int) -> None:
+        self._reading = reading
+        self._first_row = first_row
+        self._lock = threading.Lock()
+        self._partition: Partition | None = None
+        self._labelling: Labelling | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A block that is moved or spilled starts afresh."""
+        return Block, (self._reading, self._first_row)
+
+    def work(self, job: Callable[..., Any], X: Any, weights: Any, arguments: tuple) -> Any:
+        """The result of one of the methods below; None if no row has weight."""
+        with self._lock, naming_chunk(f"that starts at row {self._first_row}"):
+            if not hasattr(self, "data"):
+                if weights is not None and not as_numbers(weights, "sample_weight").any():
+                    return None
+                metric, n_clusters, *_ = reading = self._reading
+                X = as_matrix(X, in_place=True)
+                data = as_dataset(X, weights, metric, n_clusters, reading.threads())
+                data.set_zero_rows_aside()
+                self.data = data
+            return job(self, *arguments)
+
+    def totals(self) -> Totals:
+        """Also reads every value, so that an error can name a row of the chunk, not of a sample."""
+        data = self.data
+        data.nearest(np.zeros((1, data.X.shape[1])))
+        n_bytes = data.X.size * (data.X.dtype.itemsize + (0 if data.is_dense else 8))
+        return Totals(data.total_weight(), data.cost_offset * data.weight_scale, n_bytes)
+
+    def glance(self, centers: np.ndarray) -> Summary:
+        """For centres that no iteration starts from."""
+        return summarise(self.data, self.data.nearest(centers), len(centers))
+
+    def inertia(self, centers: np.ndarray) -> float:
+        return self.data.inertia_about(centers)
+
+    def summary(self, labelling: Labelling, previous: Labelling | None) -> tuple[Summary, int]:
+        """Also how many rows moved, which is certain only if `previous` is given."""
+        if previous is not None:
+            self._follow(previous)
+        partition, n_moved = self._follow(labelling)
+        return read_sums(partition.sums, self.data), n_moved
+
+    def cost(self, centers: np.ndarray) -> float:
+        partition, _ = self._follow(Labelling(centers))
+        return partition.cost(centers) * self.data.weight_scale
+
+    def candidates(self, centers: np.ndarray) -> Candidates:
+        partition, _ = self._follow(Labelling(centers))
+        rows, labels = farthest_rows(partition, centers), partition.labels
+        distances = _kernels.active.own_distances(partition.rows, centers, labels, rows)
+        fingerprints = partition.rows.fingerprints(rows)
+        return Candidates(self._first_row + rows, distances, fingerprints, labels[rows])
+
+    def sample(
+        self, rate: float, seed: int, guide: tuple[np.ndarray, Summary] | None
+    ) -> tuple[Any, np.ndarray] | None:
+        """`rate` rows for each unit of weight or, given centres, of importance; with weights."""
+        data = self.data
+        shares = importance(data, *guide) if guide else data.true_weights()
+        if not (total := shares.sum()):
+            return None
+        if rate * total >= len(shares):
+            return data.X, data.true_weights()
+        stream = np.random.RandomState([seed, *divmod(self._first_row, 2**32)])
+        rows, weights = draw_sample(data, shares, max(2, math.ceil(rate * total)), stream)
+        return data.X[rows], weights * data.weight_scale
+
+    def _follow(self, labelling: Labelling) -> tuple[Partition, int]:
+        # Held outside the block meanwhile, so that a task that fails leaves no half-made state.
+        partition, self._partition, n_moved = self._partition, None, 0
+        if partition is None or not all(map(np.array_equal, labelling, self._labelling or ())):
+            partition = partition or Partition(self.data, len(labelling.centers))
+            n_moved = partition.assign(labelling.centers)
+            rows = labelling.moved_rows - self._first_row
+            if (mine := (rows >= 0) & (rows < len(partition.labels))).any():
+                partition.move([(rows[mine], labelling.new_clusters[mine])])
+        self._partition, self._labelling = partition, labelling
+        return partition, n_moved
+
+
+@contextmanager
+def naming_chunk(place: str) -> Iterator[None]:
+    """An error counts rows from the start of its chunk, so it must say which that is."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In the chunk {place}: {error}") from error

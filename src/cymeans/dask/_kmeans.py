@@ -1,0 +1,163 @@
+"""The KMeans estimator for Dask collections."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from dask.delayed import delayed
+
+import cymeans
+from cymeans._engine.dataset import float_type
+from cymeans._engine.lloyd import iterate
+from cymeans._engine.randomness import Randomness
+from cymeans._engine.search import after_search
+from cymeans._inputs import NO_DIRECTION, NO_WEIGHT, as_dataset
+from cymeans._kernels.limits import check_spread
+from cymeans._parameters import check_amount, check_choice, check_count, check_n_clusters
+from cymeans.dask._block import Block, Reading, Totals, naming_chunk
+from cymeans.dask._blocks import Blocks, as_array
+from cymeans.dask._partition import BlockPartition
+from cymeans.dask._seeding import choose_start
+
+
+class KMeans(cymeans.KMeans):
+    """:class:`cymeans.KMeans` for Dask arrays and frames; other input is handled in memory.
+
+    It takes the same parameters and has the same attributes, with these differences:
+
+    - `labels_`, `predict` and `transform` are lazy Dask arrays, chunked like the rows of X.
+      `labels_` refers to X, so it is left out of a pickle; ``predict(X)`` gives it again.
+    - `n_init`, `algorithm`, `effort` and an `init` that is not an array apply to a weighted sample.
+      Lloyd's iteration over all the rows follows once.
+    - `empty_cluster` is "farthest" or "keep".
+    - `n_threads` is for each task. By default that is one on a worker.
+
+    Examples
+    --------
+    >>> X = da.from_array(np.array([[0.0], [1.0], [8.0], [9.0]]), chunks=3)
+    >>> model = KMeans(2, init=[[0], [5]]).fit(X)
+    >>> model.cluster_centers_.tolist(), model.labels_.compute().tolist()
+    ([[0.5], [8.5]], [0, 0, 1, 1])
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X, each counting `sample_weight` times. `y` is ignored."""
+        if not is_dask_collection(X):
+            return super().fit(X, sample_weight=sample_weight)
+        settings, effort = self._settings(), check_amount(self.effort, "effort")
+        check_choice(self.empty_cluster, "empty_cluster", ("farthest", "keep"), " on Dask")
+        self._n_starts()
+        array, k = as_array(X), check_count(self.n_clusters, "n_clusters")
+        stand_in = np.zeros((1, array.shape[1]), float_type(array.dtype))
+        data = as_dataset(stand_in, None, self.metric, k, self.n_threads)
+        centers = self._given_start(data, k)
+        reading = Reading(self.metric, k, self.n_threads, array.numblocks[0])
+        blocks = Blocks(array, sample_weight, reading, keep=True)
+        check_n_clusters(k, blocks.shape[0])
+        totals = _weighed(blocks.gather(_add_totals, Block.totals))
+        if not totals.weight:
+            raise ValueError(NO_DIRECTION)
+        data.cost_offset = totals.cost_offset
+
+        randomness = Randomness(self.random_state)
+        if centers is None:
+            parameters = {name: getattr(self, name) for name in cymeans.KMeans._defaults()}
+            parameters |= {"verbose": 0, "keep_history": False}
+            centers = choose_start(blocks, totals, parameters, randomness.stream).astype(data.dtype)
+            if self.algorithm == "auto":
+                settings = after_search(settings, effort)
+        if self.empty_cluster == "farthest":
+            settings = settings._replace(refill=BlockPartition.take_farthest)
+        partition = BlockPartition(blocks, data, settings.keep_history or settings.verbose)
+        run = iterate(partition, centers, settings, randomness)
+        if not data.cosine:
+            check_spread(array, "X", run.cost)
+        labels = _lazily("predict", _in_memory(centers, self.metric), array, reading, blocks.sizes)
+        self._store_run(X, run._replace(labels=labels), data.inertia(run.cost))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The index of each row's nearest centre."""
+        if not is_dask_collection(X):
+            return super().predict(X)
+        return _lazily("predict", *self._prepare(X))
+
+    def transform(self, X: Any) -> Any:
+        """Each row's distance to each centre, as an array of shape (n_samples, n_clusters)."""
+        if not is_dask_collection(X):
+            return super().transform(X)
+        return _lazily("transform", *self._prepare(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The inertia of X about the fitted centres, negated so that higher is better."""
+        if not is_dask_collection(X):
+            return super().score(X, sample_weight=sample_weight)
+        model, array, reading = self._prepare(X)
+        blocks = Blocks(array, sample_weight, reading, keep=False)
+        return -_weighed(blocks.gather(math.fsum, Block.inertia, model.cluster_centers_))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if is_dask_collection(state.get("labels_")):
+            del state["labels_"]
+        return state
+
+    def _prepare(self, X: Any) -> tuple[cymeans.KMeans, da.Array, Reading]:
+        """Whatever can be wrong with X but its values is found now, not at ``compute``."""
+        self._check_columns(X)
+        array = as_array(X)
+        data, centers = self._data_and_centers(np.zeros((1, array.shape[1])))
+        metric = "cosine" if data.cosine else "euclidean"
+        reading = Reading(metric, len(centers), self.n_threads, array.numblocks[0])
+        return _in_memory(centers, metric), array, reading
+
+
+def _add_totals(parts: list[Totals]) -> Totals:
+    return Totals(*map(sum, zip(*parts, strict=True)))
+
+
+def _weighed(result: Any) -> Any:
+    if result is None:
+        raise ValueError(NO_WEIGHT)
+    return result
+
+
+def _in_memory(centers: np.ndarray, metric: str) -> cymeans.KMeans:
+    model = cymeans.KMeans(len(centers), metric=metric)
+    model.cluster_centers_ = centers.copy()
+    return model
+
+
+def _lazily(
+    method: str, model: cymeans.KMeans, X: da.Array, reading: Reading, sizes: Any = None
+) -> Any:
+    example = getattr(model, method)(np.zeros((1, X.shape[1]), X.dtype))
+    return da.map_blocks(
+        _apply,
+        X,
+        delayed(model),
+        method,
+        reading,
+        example[:0],
+        chunks=(sizes or X.chunks[0], *example.shape[1:]),
+        drop_axis=1 if example.ndim == 1 else None,
+        meta=example[:0],
+    )
+
+
+def _apply(
+    X: Any, model: cymeans.KMeans, method: str, reading: Reading, empty: np.ndarray, block_id: Any
+) -> np.ndarray:
+    if not X.shape[0]:
+        return empty
+    with naming_chunk(f"numbered {block_id[0]}"):
+        return getattr(copy.copy(model).set_params(n_threads=reading.threads()), method)(X)
+
+
+# Pickles name the public class, and so outlast this module.
+KMeans.__module__ = "cymeans.dask"

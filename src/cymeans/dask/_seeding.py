@@ -1,0 +1,61 @@
+"""Starting centres in three passes, whatever their number.
+
+An even sample gives rough centres. These show which rows matter, such as a rare distant group, and
+the in-memory fit then runs on a sample of those. Both samples meet on one worker.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from dask.delayed import delayed
+
+import cymeans
+from cymeans._engine.dataset import stack_rows
+from cymeans._engine.plan import wanted_sample_sizes
+from cymeans._engine.summary import merge
+from cymeans._inputs import as_training_set
+from cymeans.dask._block import Block, Reading, Totals
+from cymeans.dask._blocks import Blocks
+
+_MOST_SAMPLE_BYTES = 2**28  # exceeded only where the first sample needs more
+_TOTAL_IMPORTANCE = 2
+
+
+def choose_start(
+    blocks: Blocks,
+    totals: Totals,
+    parameters: dict[str, Any],
+    stream: np.random.RandomState,
+) -> np.ndarray:
+    """`parameters` are those of the in-memory KMeans that is to run on the sample."""
+    n_rows, k = blocks.shape[0], blocks.reading.n_clusters
+    first, last = wanted_sample_sizes(k, parameters["effort"])
+    last = max(first, min(2 * last, _MOST_SAMPLE_BYTES * n_rows / max(1, totals.n_bytes)))
+
+    def fit_sample(rate: float, guide: Any, **changes: Any) -> np.ndarray:
+        seed = int(stream.randint(2**31))
+        model = cymeans.KMeans(**parameters).set_params(random_state=seed, **changes)
+        samples = blocks.each(Block.sample, rate, seed, guide)
+        return delayed(_fit)(model, blocks.reading, *samples).compute()
+
+    if n_rows <= last:
+        return fit_sample(math.inf, None)
+    rough = fit_sample(first / totals.weight, None, init="auto", n_init=1, effort=0)
+    guide = rough, blocks.gather(merge, Block.glance, rough)
+    return fit_sample(last / _TOTAL_IMPORTANCE, guide)
+
+
+def _fit(model: cymeans.KMeans, reading: Reading, *samples: Any) -> np.ndarray:
+    matrices, weights = zip(*filter(None, samples), strict=True)
+    all_weights = np.concatenate(weights)
+    data = as_training_set(
+        stack_rows(matrices),
+        None if (all_weights == all_weights[0]).all() else all_weights,
+        reading.metric,
+        reading.n_clusters,
+        reading._replace(n_chunks=1).threads(),
+    )
+    return model._best_run(data, reading.n_clusters, model._settings()).centers

@@ -1,0 +1,257 @@
+import pickle
+from pathlib import Path
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import cymeans
+from cymeans.dask import KMeans, _blocks
+from samples import blobs, run_python
+
+X = blobs(3000, 4, 6)
+FRAME = pd.DataFrame(X, columns=list("abcd"))
+WEIGHTS = np.random.default_rng(0).random(len(X)) * (np.arange(len(X)) >= 700)
+START = {"n_clusters": 9, "init": X[:9], "tol": 0}
+
+
+def chunked(array, rows=700):
+    return da.from_array(array, (rows, *array.shape[1:]), asarray=False)
+
+
+def assert_same_fit(ours, in_memory, rtol=1e-11):
+    assert isinstance(ours.labels_, da.Array)
+    assert_array_equal(ours.labels_.compute(), in_memory.labels_)
+    assert ours.cluster_centers_.dtype == in_memory.cluster_centers_.dtype
+    assert_allclose(ours.cluster_centers_, in_memory.cluster_centers_, rtol=rtol, atol=rtol)
+    assert ours.inertia_ == pytest.approx(in_memory.inertia_, rel=rtol)
+
+
+def assert_same_history(ours, in_memory):
+    assert ours.n_iter_ == in_memory.n_iter_
+    for step, expected in zip(ours.history_, in_memory.history_, strict=True):
+        assert (step.n_moved, step.sizes.tolist()) == (expected.n_moved, expected.sizes.tolist())
+        assert (step.inertia, step.shift) == pytest.approx((expected.inertia, expected.shift))
+
+
+@settings(max_examples=12)
+@given(
+    cuts=st.lists(st.sampled_from([0, 1, 2, 500, 699, 1777, 2999, 3000]), max_size=11),
+    columns=st.sampled_from([4, 3, 1]),
+    weighted=st.booleans(),
+    metric=st.sampled_from(["euclidean", "cosine"]),
+)
+def test_any_chunking_gives_the_in_memory_fit(cuts, columns, weighted, metric):
+    array = da.from_array(X, (tuple(np.diff([0, *sorted(cuts), len(X)])), columns))
+    ours, in_memory = (kind(**START, metric=metric) for kind in (KMeans, cymeans.KMeans))
+    ours.fit(array, sample_weight=chunked(WEIGHTS, 450) if weighted else None)
+    assert_same_fit(ours, in_memory.fit(X, sample_weight=WEIGHTS if weighted else None))
+
+
+@pytest.mark.parametrize(
+    ("data", "rtol"),
+    [
+        (X.astype(np.float32), 1e-6),
+        (X.astype(np.float16), 1e-6),
+        ((X * 50).astype(np.int16), 1e-11),
+        (X + 1e9, 1e-9),
+        (sparse.csr_matrix(X * (X > 0)), 1e-11),
+    ],
+)
+def test_forms_of_chunk(data, rtol):
+    parameters = {"n_clusters": 9, "init": data[:9]}
+    ours = KMeans(**parameters).fit(chunked(data))
+    assert_same_fit(ours, cymeans.KMeans(**parameters).fit(data), rtol)
+    assert KMeans(6, random_state=0).fit(chunked(data)).inertia_ == pytest.approx(
+        cymeans.KMeans(6, random_state=0).fit(data).inertia_, rel=0.01
+    )
+
+
+def test_chunks_of_unknown_size():
+    array, kept = chunked(X), (X[:, 0] > 0) & (np.arange(len(X)) > 800)
+    mask = chunked(kept)
+    ours = KMeans(**START).fit(array[mask], sample_weight=chunked(WEIGHTS)[mask])
+    in_memory = cymeans.KMeans(**START).fit(X[kept], sample_weight=WEIGHTS[kept])
+    assert_same_fit(ours, in_memory)
+    assert_array_equal(ours.predict(array[mask]).compute(), in_memory.labels_)
+    assert_allclose(ours.transform(array[mask]).compute(), in_memory.transform(X[kept]))
+
+
+def test_a_frame_with_its_weights_in_a_column():
+    table = FRAME.assign(b=(X[:, 1] * 9).astype(int), weight=WEIGHTS).astype({"b": "Int64"})
+    frame = dd.from_pandas(table, npartitions=4)
+    frame, table = frame[frame.weight > 0], table[table.weight > 0]
+    features = frame[list("abcd")]
+    ours = KMeans(**START).fit(features, sample_weight=frame.weight)
+    in_memory = cymeans.KMeans(**START).fit(table[list("abcd")], sample_weight=table.weight)
+    assert_same_fit(ours, in_memory)
+    assert ours.feature_names_in_.tolist() == list("abcd")
+    assert_array_equal(frame.assign(cluster=ours.labels_).compute().cluster, in_memory.labels_)
+    assert_array_equal(ours.predict(features).compute(), in_memory.labels_)
+    assert ours.score(features, sample_weight=frame.weight) == pytest.approx(-ours.inertia_)
+    with pytest.raises(ValueError, match="another order"):
+        ours.predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("fits_in_memory", [True, False])
+@pytest.mark.parametrize("empty_cluster", ["farthest", "keep"])
+def test_empty_clusters_and_history(empty_cluster, fits_in_memory, monkeypatch):
+    if not fits_in_memory:
+        monkeypatch.setattr(_blocks, "MEMORY_LIMIT", 1000)
+    data, start = np.tile(X[:1000], (3, 1)), np.vstack([X[:3], X[:3] + 1e4])
+    parameters = {"init": start, "empty_cluster": empty_cluster, "keep_history": True}
+    ours = KMeans(6, **parameters).fit(chunked(data))
+    in_memory = cymeans.KMeans(6, **parameters).fit(data)
+    assert_same_fit(ours, in_memory)
+    assert_same_history(ours, in_memory)
+
+
+def test_cosine_with_a_chunk_of_zeros():
+    data = X * (np.arange(len(X)) < 2000)[:, None]
+    ours, in_memory = (kind(**START, metric="cosine") for kind in (KMeans, cymeans.KMeans))
+    assert_same_fit(ours.fit(chunked(data)), in_memory.fit(data))
+    assert ours.score(chunked(data)) == pytest.approx(in_memory.score(data))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_default_seeding_on_sorted_chunks_with_a_rare_group(seed):
+    rng = np.random.default_rng(seed)
+    data = 4 * rng.normal(size=(30, 5)).repeat(4000, axis=0) + rng.normal(size=(120_000, 5))
+    data[-12:] += 400
+    ours = KMeans(31, random_state=seed).fit(chunked(data, 10_000))
+    assert ours.inertia_ < 1.01 * cymeans.KMeans(31, random_state=seed).fit(data).inertia_
+
+
+def test_the_passes_do_not_grow_with_k(monkeypatch):
+    monkeypatch.setattr(_blocks, "MEMORY_LIMIT", 1000)
+    data, reads = blobs(150_000, 2), []
+
+    def read(chunk):
+        reads.append(len(chunk))
+        return chunk
+
+    array = chunked(data, 50_000).map_blocks(read, meta=data[:0])
+    for k in 2, 80:
+        reads.clear()
+        model = KMeans(k, max_iter=1, random_state=0).fit(array)
+        assert sum(reads) == 7 * len(data)  # totals, three to seed, and three for the iteration
+    reads.clear()
+    model.predict(array), model.transform(array)
+    assert reads == []
+
+
+@pytest.mark.parametrize("init", ["auto", "random", "k-means++"])
+def test_a_seed_repeats(init):
+    array = chunked(blobs(60_000), 9000)
+    first, second = (KMeans(4, init=init, n_init=2, random_state=1).fit(array) for _ in range(2))
+    assert_array_equal(first.cluster_centers_, second.cluster_centers_)
+
+
+def test_few_rows_with_weight():
+    data, weights = blobs(60_000), np.zeros(60_000)
+    weights[[5, 40_000]] = 1e200, 1e190
+    with pytest.warns(cymeans.EmptyClusterWarning, match="Only 2 of the 4"):
+        model = KMeans(4, random_state=0).fit(chunked(data, 9000), sample_weight=weights)
+    assert model.inertia_ == 0
+
+
+def with_nan():
+    data = X.copy()
+    data[1405, 2] = np.nan
+    return chunked(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "weights", "parameters", "message"),
+    [
+        (with_nan(), None, {}, "chunk that starts at row 1400.*NaN.*row 5"),
+        (chunked(X[:, 0]), None, {}, "must be 2-D"),
+        (chunked(X[:2]), None, {}, "fewer rows than clusters"),
+        (chunked(X)[chunked(X)[:, 0] > 99], None, {}, "0 sample"),
+        (chunked(X + 0j), None, {}, "real numbers"),
+        (chunked(X * 1e-160), None, {}, "[Rr]escale|[Mm]ultiply|scale"),
+        (dd.from_pandas(FRAME.assign(e="x"), 2), None, {}, "column 'e'"),
+        (chunked(X), chunked(WEIGHTS[1:]), {}, r"shape \(3000,\)"),
+        (chunked(X), chunked(-WEIGHTS), {}, "negative"),
+        (chunked(X), chunked(0 * WEIGHTS), {}, "zero for every row"),
+        (chunked(0 * X), None, {"metric": "cosine"}, "not all zeros"),
+        (chunked(X), None, {"empty_cluster": "split"}, "'keep' on Dask"),
+        (chunked(X), None, {"init": X[:3, :2]}, "init has 2 features"),
+    ],
+)
+def test_bad_input(data, weights, parameters, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(3, **parameters).fit(data, sample_weight=weights)
+
+
+def test_predict_checks_the_width_at_once_and_values_when_computed():
+    model = KMeans(**START).fit(X)
+    assert_array_equal(model.predict(X), model.labels_)
+    with pytest.raises(ValueError, match="X has 3 features"):
+        model.predict(chunked(X[:, :3]))
+    with pytest.raises(ValueError, match=r"chunk numbered 2.*NaN"):
+        model.predict(with_nan()).compute()
+
+
+def test_a_pickle_holds_the_model_and_none_of_the_rows():
+    model = KMeans(**START).fit(chunked(X))
+    stored = pickle.dumps(model)
+    assert len(stored) < 3000
+    assert_array_equal(pickle.loads(stored).predict(X), model.labels_.compute())
+
+
+def test_a_model_stored_in_format_1_opens():
+    # KMeans(2, init=[[0], [5]]), fitted on the rows below.
+    model = pickle.loads((Path(__file__).parent / "stored" / "dask-format-1.pickle").read_bytes())
+    assert (model.cluster_centers_.tolist(), model.inertia_) == ([[0.5], [8.5]], 1)
+    assert model.predict(da.array([[0], [1], [8], [9]])).compute().tolist() == [0, 0, 1, 1]
+
+
+def test_without_dask_the_error_says_what_to_install():
+    process = run_python("import sys; sys.modules['dask'] = None; import cymeans.dask")
+    assert "[dask]" in process.stderr.splitlines()[-1]
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_worker_dies_in_mid_fit(monkeypatch):
+    array = da.random.default_rng(0).random((40_000, 3), chunks=(4000, 3))
+    data = array.compute()
+    parameters = {"init": data[:7], "max_iter": 8, "tol": 0, "keep_history": True}
+    gather, passes = _blocks.Blocks.gather, []
+
+    def die(dask_worker):
+        import os
+
+        dask_worker.loop.call_later(0.005, os._exit, 1)
+
+    def gather_and_kill(self, *arguments):
+        passes.append(None)
+        if len(passes) == 5:
+            held = client.has_what()
+            client.run(die, workers=[max(held, key=lambda worker: len(held[worker]))])
+        return gather(self, *arguments)
+
+    monkeypatch.setattr(_blocks.Blocks, "gather", gather_and_kill)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with (
+        LocalCluster(**options, dashboard_address="127.0.0.1:0", silence_logs=100) as cluster,
+        Client(cluster) as client,
+    ):
+        before = set(client.nthreads())
+        ours, in_memory = KMeans(7, **parameters).fit(array), cymeans.KMeans(7, **parameters)
+        assert_same_fit(ours, in_memory.fit(data))
+        assert_same_history(ours, in_memory)
+        assert len(before - set(client.nthreads())) == 1
+
+        default = KMeans(7, random_state=0).fit(dd.from_dask_array(array))
+        assert default.inertia_ < 1.01 * cymeans.KMeans(7, random_state=0).fit(data).inertia_
+        reading = cymeans.dask._block.Reading("euclidean", 7, None, 1)
+        assert dask.delayed(reading.threads)().compute() == 1

@@ -1,0 +1,195 @@
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.cluster
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import cymeans
+from cymeans import KMeans, MiniBatchKMeans
+from samples import blobs
+
+X = blobs(6000, 4, 6)
+
+
+def sorted_clusters(n_clusters, size, seed):
+    rng = np.random.default_rng(seed)
+    centers = 10 * rng.normal(size=(n_clusters, 8))
+    return centers.repeat(size, axis=0) + rng.normal(size=(n_clusters * size, 8))
+
+
+def feed(model, data, size=500, weights=None):
+    for start in range(0, data.shape[0], size):
+        rows = slice(start, start + size)
+        model.partial_fit(data[rows], sample_weight=None if weights is None else weights[rows])
+    return model
+
+
+def fit(model, data, weights=None):
+    return model.fit(data, sample_weight=weights)
+
+
+either_way = pytest.mark.parametrize("train", [fit, feed])
+
+
+def excess(model, data, weights=None):
+    best = KMeans(model.n_clusters, metric=model.metric, random_state=0).fit(data, None, weights)
+    return -model.score(data, sample_weight=weights) / best.inertia_ - 1
+
+
+@either_way
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rare_distant_cluster_keeps_a_centre(train, seed):
+    rng = np.random.default_rng(seed)
+    data = sorted_clusters(10, 2000, seed)
+    data[:40] = 300 + rng.normal(size=(40, 8))
+    assert excess(train(MiniBatchKMeans(11, random_state=seed), rng.permutation(data)), data) < 0.01
+
+
+@either_way
+@pytest.mark.parametrize(("n_clusters", "seed"), [(10, 0), (10, 1), (40, 2)])
+def test_rows_sorted_by_cluster(train, n_clusters, seed):
+    data = sorted_clusters(n_clusters, 20_000 // n_clusters, seed)
+    model = train(MiniBatchKMeans(n_clusters, random_state=seed), data)
+    assert excess(model, data) < 0.01
+    assert len(set(model.predict(data))) == n_clusters
+
+
+@either_way
+def test_no_cluster_is_left_unused_after_a_bad_start(train):
+    model = train(MiniBatchKMeans(6, init=X[:6] + 1e3, random_state=0), X)
+    assert len(set(model.predict(X))) == 6
+    assert excess(model, X) < 0.02
+
+
+@either_way
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_forms_metrics_and_weights(train, form, metric):
+    data = form(X * (abs(X) > 1))
+    weights = np.where(X[:, 0] > 0, 1e9, 1e7) * (np.arange(len(X)) % 7 > 0)
+    model = train(MiniBatchKMeans(6, metric=metric, random_state=0), data, weights=weights)
+    assert excess(model, data, weights) < 0.05
+    assert model.cluster_centers_.dtype == (np.float32 if form is np.float32 else np.float64)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_labels_and_inertia_belong_to_the_last_x(metric):
+    data = X * (np.arange(len(X)) % 50 > 0)[:, None]
+    model = MiniBatchKMeans(6, metric=metric, random_state=0).fit(data)
+    for last in data, data[:90]:
+        assert_array_equal(model.labels_, model.predict(last))
+        assert model.inertia_ == pytest.approx(-model.score(last))
+        model.partial_fit(data[:90])
+
+
+@either_way
+def test_without_labels_the_inertia_is_an_estimate(train):
+    model = train(MiniBatchKMeans(6, compute_labels=False, random_state=0), X)
+    assert not hasattr(model, "labels_")
+    assert model.inertia_ == pytest.approx(-model.score(X), rel=0.1)
+    assert_array_equal(model.fit_predict(X), model.predict(X))
+
+
+def test_without_reassignment_a_step_is_that_of_scikit_learn():
+    ours, theirs = (
+        feed(kind(6, init=X[:6], n_init=1, reassignment_ratio=0), X, weights=abs(X[:, 0]))
+        for kind in (MiniBatchKMeans, sklearn.cluster.MiniBatchKMeans)
+    )
+    assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
+    assert (ours.n_steps_, ours.inertia_) == pytest.approx((theirs.n_steps_, theirs.inertia_))
+
+
+def test_every_parameter_and_attribute_of_scikit_learn_exists():
+    theirs = sklearn.cluster.MiniBatchKMeans(init="random", n_init=2, init_size=90, tol=1e-3).fit(X)
+    ours = MiniBatchKMeans(**theirs.get_params()).fit(X)
+    assert [name for name in vars(theirs) if name[0] != "_" and not hasattr(ours, name)] == []
+
+
+def test_max_iter_counts_passes():
+    model = MiniBatchKMeans(6, max_iter=3, batch_size=1000, max_no_improvement=None).fit(X)
+    assert (model.n_iter_, model.n_steps_) == (3, 18)
+
+
+def test_what_a_stream_holds_does_not_grow():
+    model, rng = MiniBatchKMeans(5, random_state=0), np.random.default_rng(0)
+    sizes = [len(pickle.dumps(model.partial_fit(rng.random((700, 4))))) for _ in range(200)]
+    assert max(sizes[100:]) < 1.2 * max(sizes[:20])
+
+
+def test_rows_one_at_a_time():
+    model = feed(MiniBatchKMeans(6, random_state=0).partial_fit(X[:6]), X[6:900], 1)
+    assert excess(model, X[:900]) < 0.03
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_model_pickled_in_mid_stream_continues_to_the_same_result(form):
+    data = form(sorted_clusters(10, 1500, 0))
+    model = feed(MiniBatchKMeans(10), data[:7000])
+    copy = pickle.loads(pickle.dumps(model))
+    assert_array_equal(*(feed(each, data[7000:]).cluster_centers_ for each in (model, copy)))
+
+
+def test_a_pickle_names_only_the_public_class_and_numpy():
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module.startswith("numpy") or (module, name) == ("cymeans", "MiniBatchKMeans")
+            return super().find_class(module, name)
+
+    assert Strict(io.BytesIO(pickle.dumps(feed(MiniBatchKMeans(), X)))).load().n_steps_ == 12
+
+
+def test_a_stream_stored_in_format_1_goes_on():
+    # MiniBatchKMeans(2, init=[[0], [9]]), after the batch [[0], [2], [10]].
+    path = Path(__file__).parent / "stored" / "minibatch-format-1.pickle"
+    model = pickle.loads(path.read_bytes())
+    assert model.partial_fit([[1], [12]]).cluster_centers_.tolist() == [[1], [11]]
+    assert sorted(model.partial_fit([[900]]).cluster_centers_.tolist()) == [[5], [900]]
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"), [(X[:9, :3], "X has 3 features"), (X[:9] * np.nan, "NaN")]
+)
+def test_a_bad_batch_changes_nothing(batch, message):
+    model = feed(MiniBatchKMeans(6, random_state=0), X)
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=message):
+        model.partial_fit(batch)
+    assert pickle.dumps(model) == before
+
+
+def test_the_caller_may_reuse_its_buffer():
+    data, buffer = sorted_clusters(6, 1000, 0), np.empty((500, 8))
+    model = MiniBatchKMeans(6, random_state=0)
+    for buffer[:] in np.split(data, 12):
+        model.partial_fit(buffer)
+    expected = feed(MiniBatchKMeans(6, random_state=0), data)
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
+
+
+def test_a_float64_batch_widens_float32_centres():
+    model = MiniBatchKMeans(2, random_state=0).partial_fit(np.float32([[0], [1], [2]]))
+    assert sorted(model.partial_fit([[1e60]]).cluster_centers_.tolist()) == [[1], [1e60]]
+
+
+def test_a_stream_that_begins_with_equal_rows():
+    data = np.vstack([np.ones((5000, 4)), X])
+    assert excess(feed(MiniBatchKMeans(7, random_state=0), data), data) < 0.02
+
+
+def test_too_few_distinct_rows():
+    with pytest.warns(cymeans.EmptyClusterWarning, match="Only 2 of the 3"):
+        assert MiniBatchKMeans(3).fit(np.eye(2).repeat(900, axis=0)).inertia_ == 0
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{"batch_size": 0}, {"init_size": -1}, {"max_no_improvement": 1.5}, {"reassignment_ratio": -1}],
+)
+def test_bad_parameters_are_named(parameters):
+    with pytest.raises(ValueError, match=next(iter(parameters))):
+        MiniBatchKMeans(**parameters).fit(X)
