@@ -19,7 +19,7 @@ KERNELS = Path("src/cymeans/_kernels")
 # Flags beyond the platform's baseline: (GCC and Clang, MSVC).
 INSTRUCTION_SET_FLAGS = {
     "avx2": (["-mavx2", "-mfma"], ["/arch:AVX2"]),
-    "avx512": (["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"], ["/arch:AVX512"]),
+    "avx512": (["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"], ["/arch:AVX512"]),
 }
 
 # Fusing a multiply with an add would change the exact distances from one processor to the next.
@@ -30,6 +30,7 @@ MSVC_FLAGS = ["/O2", "/fp:precise"]
 UNIX_FLAGS += [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-fno-inline-functions",
+    "-fno-inline-small-functions",
     "-fno-inline-functions-called-once",
 ]
 MSVC_FLAGS += ["/DCYTHON_INLINE=__forceinline", "/Ob1"]

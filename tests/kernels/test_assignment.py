@@ -7,16 +7,23 @@ import reference
 from samples import blobs, problems
 
 ASSIGNERS = {
-    "direct": lambda kernels, rows, k, bounds: kernels.Assigner(rows, k),
-    "lanes": lambda kernels, rows, k, bounds: kernels.LaneAssigner(rows, k, bounds),
-    "panels": lambda kernels, rows, k, bounds: kernels.PanelAssigner(rows, k, bounds),
-    "merged panels": lambda kernels, rows, k, bounds: kernels.PanelAssigner(rows, k, bounds, 2),
+    "direct": lambda kernels, rows, k, *_: kernels.Assigner(rows, k),
+    "lanes": lambda kernels, *arguments: kernels.LaneAssigner(*arguments),
+    "panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments),
+    "merged panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments, 2),
 }
 
 
-@pytest.fixture(params=ASSIGNERS)
+@pytest.fixture(params=[*ASSIGNERS, "coarse lanes", "coarse panels", "coarse merged panels"])
 def make_assigner(request, kernels):
-    return lambda rows, k, bounds=True: ASSIGNERS[request.param](kernels, rows, k, bounds)
+    name = request.param.removeprefix("coarse ")
+
+    def make(rows, k, bounds=True):
+        if k % 2:  # too little to keep every rounded row
+            rows.bytes_to_keep = len(rows.array) * (64 + rows.array.shape[1])
+        return ASSIGNERS[name](kernels, rows, k, bounds, name != request.param)
+
+    return make
 
 
 @given(problem=problems())

@@ -2,6 +2,7 @@
 
 cdef enum:
     MAPPED_THRIFT = 8  # a file gets this many times less working memory than an array of its size
+    KEPT_BYTES = 40_000_000  # what SCRATCH_BYTES leaves of 64 MB, less some room
 
 
 cdef Matrix matrix_of(cnp.ndarray array) except *:
@@ -103,6 +104,7 @@ cdef class Rows:
     cdef readonly cnp.ndarray weights
     cdef readonly int n_threads
     cdef readonly Py_ssize_t memory_basis  # bytes; a fit may take memory in proportion
+    cdef public Py_ssize_t bytes_to_keep  # from one pass to the next, beyond a few for each row
     cdef Matrix matrix
     cdef Py_ssize_t n_values  # that are stored
     cdef const double* weight_of  # NULL when every row weighs 1
@@ -122,6 +124,7 @@ cdef class Rows:
         self.memory_basis = self.n_values * item_size(&self.matrix)
         if cnp.PyArray_Check(array) and is_mapped(array):
             self.memory_basis //= MAPPED_THRIFT
+        self.bytes_to_keep = max(<Py_ssize_t>KEPT_BYTES, self.memory_basis * 3 // 8)
         if weights is not None:
             self.weight_of = <double*>vector_of(weights, cnp.NPY_DOUBLE, self.matrix.n_rows)
 

@@ -6,6 +6,16 @@ cdef enum:
     ROW_WORK = 200  # whatever its length
     # Packing the centres costs about as much as measuring this many rows directly.
     FEWEST_SCREENED_ROWS = 8
+    # From these on, the coarse screen repays packing the centres twice, and rounding each row for
+    # a single pass.
+    FEWEST_COARSE_ROWS = 512
+    FEWEST_COARSE_CLUSTERS = 32
+
+
+cdef enum Tier:
+    KEPT  # the coarse screen, on rows that it has kept
+    ROUNDED  # the same on rows that are rounded as they are read
+    FINE
 
 
 cdef class Assigner(Kernel):
@@ -95,6 +105,10 @@ cdef class ScreenedAssigner(Assigner):
     cdef double* last_centers
     cdef float* drifts  # by centre
     cdef Scratch due_lists
+    cdef Coarse coarse
+    cdef bint uses_coarse
+    cdef Scratch credits  # by thread: the rows that the coarse screen settled, less the others
+    cdef Scratch spare_words
 
     @cython.final
     cdef int setup_screen(self, bint keep_bounds, bint for_panel_tiles) except -1:
@@ -106,7 +120,7 @@ cdef class ScreenedAssigner(Assigner):
         for slot in range(self.n_clusters):
             self.center_in_slot[slot] = slot
         self.due_lists = self.allocate_scratch(
-            min(self.n_rows, BLOCK_ROWS) + 2 * LANES, sizeof(int)
+            min(self.n_rows, BLOCK_ROWS) + 2 * LANE_TILE_ROWS, sizeof(int)
         )
         if keep_bounds:
             self.drifts = <float*>self.allocate(self.n_clusters, sizeof(float))
@@ -116,20 +130,88 @@ cdef class ScreenedAssigner(Assigner):
         return 0
 
     @cython.final
-    cdef int pack_centers(self) except -1:
+    cdef int setup_coarse(self, bint for_panel_tiles, Py_ssize_t bytes_to_keep) except -1:
+        cdef int thread
+        self.uses_coarse = not self.sparse and self.n_features <= MOST_COARSE_FEATURES
+        if not self.uses_coarse:
+            return 0
+        prepare_coarse(&self.coarse, self, &self.screen, self.n_clusters, for_panel_tiles)
+        self.credits = self.allocate_scratch(1, sizeof(Py_ssize_t))
+        for thread in range(self.n_threads):
+            self.credit(thread)[0] = BLOCK_ROWS
+        if self.keeps_bounds:
+            keep_rounded_rows(&self.coarse, self, bytes_to_keep)
+            self.spare_words = self.allocate_scratch(self.coarse.screen.width, sizeof(float))
+        return 0
+
+    @cython.final
+    cdef inline Py_ssize_t* credit(self, int thread) noexcept nogil:
+        return <Py_ssize_t*>mine(self.credits, thread)
+
+    @cython.final
+    cdef int pack_centers(self, Task task) except -1:
         return self.run(
-            <Task>self.pack_panel,
+            task,
             ceil_div(self.n_clusters, PANEL),
             <double>self.n_clusters * self.n_features * 4 * EXACT_WORK,
         )
 
     cdef int assign_rows(self) except -1:
-        self.pack_centers()
+        self.pack_centers(<Task>self.pack_panel)
+        self.uses_coarse = self.uses_coarse and enclose_centers(
+            &self.coarse, &self.rows.matrix, self.n_clusters, <double*>mine(self.spare, 0)
+        )
+        if self.uses_coarse:
+            self.pack_centers(<Task>self.pack_coarse_panel)
         if self.has_bounds:
             self.summarise_drifts()
         Assigner.assign_rows(self)
         self.has_bounds = self.keeps_bounds
+        self.coarse.stale = False
         return 0
+
+    cdef void assign_range(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
+        """Each screen passes on the rows that it leaves in doubt."""
+        cdef int* due = <int*>mine(self.due_lists, thread)
+        cdef Py_ssize_t i, n_left, n_due = count
+        cdef bint has_bounds = self.has_bounds
+        if has_bounds:
+            n_due = self.list_due(first, count, due)
+        else:
+            for i in range(count):
+                due[i] = i
+        cdef bint kept = first + count <= self.coarse.kept.n_rows
+        if kept and self.coarse.stale and self.uses_coarse:
+            renew_kept_rows(
+                &self.coarse,
+                self,
+                first,
+                first + count,
+                <float*>mine(self.spare_words, thread),
+                thread,
+            )
+        if self.uses_coarse and self.credit(thread)[0] > 0:
+            n_left = self.screen_rows(first, due, n_due, KEPT if kept else ROUNDED, has_bounds, thread)
+            self.credit(thread)[0] += n_due - 2 * n_left
+            n_due, has_bounds = n_left, self.keeps_bounds
+        for i in range(self.screen_rows(first, due, n_due, FINE, has_bounds, thread)):
+            self.assign_exactly(first + due[i], thread)
+
+    cdef Py_ssize_t list_due(self, Py_ssize_t first, Py_ssize_t count, int* due) noexcept nogil:
+        """Loosen the rows' bounds by the drifts, and list those that no longer hold a label."""
+        pass
+
+    cdef Py_ssize_t screen_rows(
+        self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread
+    ) noexcept nogil:
+        """Give listed rows labels and bounds, and shorten the list to those in doubt."""
+        pass
+
+    @cython.final
+    cdef void pack_coarse_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
+            pack_coarse_center(&self.coarse, slot)
 
     cdef void summarise_drifts(self) noexcept nogil:
         pass
@@ -161,6 +243,9 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
         SPARSE_WORK if is_sparse(&rows.matrix) else 1
     ):
         return Assigner(rows, n_clusters)
+    cdef bint coarse = PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS and (
+        keep_bounds or n_clusters >= FEWEST_COARSE_CLUSTERS
+    )
     if suits_panels(rows, n_clusters, keep_bounds):
-        return PanelAssigner(rows, n_clusters, keep_bounds)
-    return LaneAssigner(rows, n_clusters, keep_bounds)
+        return PanelAssigner(rows, n_clusters, keep_bounds, coarse)
+    return LaneAssigner(rows, n_clusters, keep_bounds, coarse)

@@ -6,16 +6,13 @@
 
 cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
-    BOUNDS_BYTES = 40_000_000  # what SCRATCH_BYTES leaves of 64 MB, less some room
     # Where the two tile shapes took equal time on clustered and on uniform data.
     MOST_LANE_FEATURES = 192
     LEAST_PANEL_WORK = 12_000
 
 
 cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
-    cdef const Matrix* matrix = &rows.matrix
-    cdef Py_ssize_t budget = max(<Py_ssize_t>BOUNDS_BYTES, rows.memory_basis * 3 // 8)
-    cdef Py_ssize_t count = budget // (matrix.n_rows * <Py_ssize_t>sizeof(float))
+    cdef Py_ssize_t count = rows.bytes_to_keep // (rows.matrix.n_rows * <Py_ssize_t>sizeof(float))
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 
 
@@ -40,7 +37,12 @@ cdef class PanelAssigner(ScreenedAssigner):
     cdef Batch* batches
 
     def __init__(
-        self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, Py_ssize_t max_groups=0
+        self,
+        Rows rows not None,
+        Py_ssize_t n_clusters,
+        bint keep_bounds,
+        bint coarse,
+        Py_ssize_t max_groups=0,
     ):
         self.setup(rows, n_clusters)
         # Short sparse rows can be too many for even one vector of bounds each.
@@ -54,6 +56,8 @@ cdef class PanelAssigner(ScreenedAssigner):
         grouping.n_groups = ceil_div(grouping.n_panels, grouping.panels_per_group)
         grouping.stride = round_up(grouping.n_groups, LANES)
         self.batches = allocate_batches(self, grouping)
+        if coarse:
+            self.setup_coarse(True, rows.bytes_to_keep - 4 * self.n_rows * grouping.stride)
         if keep_bounds:
             self.slot_of = <int*>self.allocate(n_clusters, sizeof(int))
             self.group_of = <int*>self.allocate(n_clusters, sizeof(int))
@@ -64,7 +68,7 @@ cdef class PanelAssigner(ScreenedAssigner):
     cdef int assign_rows(self) except -1:
         cdef Py_ssize_t slot, center
         if self.keeps_bounds and not self.has_bounds:
-            self.pack_centers()
+            self.pack_centers(<Task>self.pack_panel)
             order_by_nearness(&self.screen, self.n_clusters, self.center_in_slot)
             for slot in range(self.n_clusters):
                 center = self.center_in_slot[slot]
@@ -92,25 +96,36 @@ cdef class PanelAssigner(ScreenedAssigner):
             group = self.group_of[center]
             self.group_drifts[group] = max(self.group_drifts[group], self.drifts[center])
 
-    cdef void assign_range(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
-        cdef int* due = <int*>mine(self.due_lists, thread)
-        cdef Batch batch = self.batches[thread]
+    cdef Py_ssize_t list_due(self, Py_ssize_t first, Py_ssize_t count, int* due) noexcept nogil:
         cdef Py_ssize_t offset, n_due = 0
         for offset in range(count):
             due[n_due] = offset
-            n_due += not self.has_bounds or self.loosen_bounds(first + offset)
-        batch.first = first
-        while n_due:
-            batch.size = ceil_div(n_due, ceil_div(n_due, batch.capacity))
-            batch.size = min(n_due, self.whole_tiles(batch.size))
-            n_due -= batch.size
+            n_due += self.loosen_bounds(first + offset)
+        return n_due
+
+    cdef Py_ssize_t screen_rows(
+        self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread
+    ) noexcept nogil:
+        cdef Batch batch = self.batches[thread]
+        cdef int* left = due
+        cdef Py_ssize_t n_left = 0
+        batch.first, batch.has_bounds = first, has_bounds
+        batch.screen = &self.screen if tier == FINE else &self.coarse.screen
+        batch.matrix = &self.coarse.kept if tier == KEPT else &self.rows.matrix
+        batch.item_size = item_size(batch.matrix) * (2 if tier == ROUNDED else 1)
+        batch.per_line = min(<Py_ssize_t>LINE_FLOATS, CACHE_LINE // batch.item_size)
+        while count:
+            batch.size = ceil_div(count, ceil_div(count, batch.capacity))
+            batch.size = min(count, self.whole_tiles(batch.size))
+            count -= batch.size
             batch.upcoming = due + batch.size
-            batch.n_upcoming = min(n_due, batch.size) if can_prefetch(batch.matrix) else 0
-            self.load_batch(&batch, due, thread)
+            batch.n_upcoming = min(count, batch.size) if can_prefetch(batch.matrix) else 0
+            self.load_batch(&batch, due, tier, thread)
             self.enlist_batch(&batch, due)
-            score_lists(&batch, &self.screen, &self.grouping)
-            self.conclude_batch(&batch, due, thread)
+            score_lists(&batch, batch.screen, &self.grouping)
+            n_left += self.conclude_batch(&batch, due, left + n_left, thread)
             due += batch.size
+        return n_left
 
     cdef inline bint loosen_bounds(self, Py_ssize_t row) noexcept nogil:
         cdef float upper = (self.upper_bounds[row] + self.drifts[self.label_of[row]]) * ROUND_UP
@@ -119,27 +134,33 @@ cdef class PanelAssigner(ScreenedAssigner):
             self.lower_bounds_of(row), self.group_drifts, self.grouping.stride // LANES, upper
         )
 
-    cdef void load_batch(self, Batch* batch, const int* due, int thread) noexcept nogil:
+    cdef void load_batch(self, Batch* batch, const int* due, Tier tier, int thread) noexcept nogil:
         """Screen the rows. Those that have a label start with their own centre as the best."""
         cdef Py_ssize_t i, row, lane, slot = 0
         cdef Screened screened_row
         cdef Entry* entry
+        cdef float* values
         for i in range(batch.size):
             row = batch.first + due[i]
             entry = batch.entries + i
             entry.group = 0
-            if self.has_bounds:
+            if batch.has_bounds:
                 slot = self.slot_of[self.label_of[row]]
                 entry.group = self.group_of[self.label_of[row]]
             if self.sparse:
                 batch.sparse_rows[i] = sparse_row_at(batch.matrix, row)
                 screened_row = screen_sparse_row(&self.screen, batch.sparse_rows + i, slot)
             else:
-                screened_row = screen_row(
-                    &self.screen, self.row(row, thread), slot, batch.values + i * batch.width
-                )
+                values = kept_row(&self.coarse, row) if tier == KEPT else batch.values + i * batch.width
+                batch.rows[i] = values
+                if tier == ROUNDED:
+                    round_row(&self.coarse, self.row(row, thread), values)
+                if tier == FINE:
+                    screened_row = screen_row(&self.screen, self.row(row, thread), slot, values)
+                else:
+                    screened_row = screen_words(batch.screen, values, slot)
             batch.norms[i] = screened_row.norm
-            batch.best_scores[i] = screened_row.score if self.has_bounds else INFINITY
+            batch.best_scores[i] = screened_row.score if batch.has_bounds else INFINITY
             for lane in range(PANEL):
                 entry.scores[lane] = INFINITY
             entry.scores[slot % PANEL] = screened_row.score
@@ -153,12 +174,12 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef vec upper
         cdef Py_ssize_t step, start, count, i, v, group
         cdef unsigned entries
-        bound_best_scores(batch, &self.screen)
+        bound_best_scores(batch, batch.screen)
         for step in range(ceil_div(batch.size, LANES)):
             start = step * LANES
             count = min(<Py_ssize_t>LANES, batch.size - start)
             entries = ALL_LANES >> (LANES - count)
-            if not self.has_bounds:
+            if not batch.has_bounds:
                 for group in range(self.grouping.n_groups):
                     enlist(batch, group, entries, start)
                 continue
@@ -187,27 +208,33 @@ cdef class PanelAssigner(ScreenedAssigner):
             bounds = vec_load(lower + v * LANES)
             vec_store(lower + v * LANES, vec_if_less(upper, bounds, bounds, vec_splat(INFINITY)))
 
-    cdef void conclude_batch(self, Batch* batch, const int* due, int thread) noexcept nogil:
-        """Turn the scores into labels and new bounds."""
-        cdef Py_ssize_t i, row, stride = self.grouping.stride
+    cdef Py_ssize_t conclude_batch(
+        self, Batch* batch, const int* due, int* left, int thread
+    ) noexcept nogil:
+        """Turn the scores into labels and new bounds, and list the rows that are left in doubt."""
+        cdef Py_ssize_t i, row, n_left = 0, stride = self.grouping.stride
         cdef float* lower
-        bound_best_scores(batch, &self.screen)
+        bound_best_scores(batch, batch.screen)
         for i in range(batch.size):
-            if batch.upper_bounds[i] < INFINITY:
-                row = batch.first + due[i]
-                self.label_of[row] = self.center_in_slot[take_best_slot(batch, i, stride)]
+            self.label_of[batch.first + due[i]] = self.center_in_slot[
+                take_best_slot(batch, i, stride) if batch.upper_bounds[i] < INFINITY else 0
+            ]
         for i in range(batch.size):
             row = batch.first + due[i]
-            if batch.upper_bounds[i] == INFINITY:
-                self.assign_exactly(row, thread)
-                self.forget_bounds(row)
-                continue
             lower = batch.group_scores + i * stride
             if self.keeps_bounds:
                 lower = self.lower_bounds_of(row)
                 self.upper_bounds[row] = batch.upper_bounds[i]
-            if not self.renew_lower_bounds(batch, i, lower):
+            if batch.upper_bounds[i] == INFINITY:
+                self.forget_bounds(row)
+            elif self.renew_lower_bounds(batch, i, lower):
+                continue
+            elif batch.screen == &self.screen:
                 self.break_tie(batch, i, row, lower, thread)
+                continue
+            left[n_left] = due[i]
+            n_left += 1
+        return n_left
 
     cdef inline bint renew_lower_bounds(
         self, Batch* batch, Py_ssize_t i, float* lower
@@ -218,8 +245,8 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef unsigned ruled_out = ALL_LANES
         cdef Py_ssize_t v
         for v in range(self.grouping.stride // LANES):
-            bounds = vec_sqrt(at_least(&self.screen, vec_load(scores + v * LANES), norm))
-            if self.has_bounds:
+            bounds = distance_at_least(batch.screen, vec_load(scores + v * LANES), norm)
+            if batch.has_bounds:
                 bounds = vec_min(bounds, vec_load(lower + v * LANES))
             vec_store(lower + v * LANES, bounds)
             ruled_out &= vec_less(upper, bounds)

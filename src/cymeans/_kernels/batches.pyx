@@ -25,8 +25,11 @@ cdef struct Batch:
     Py_ssize_t capacity
     Py_ssize_t width
     Py_ssize_t size
-    float* values  # [entry][width]
-    SparseRow* sparse_rows  # in place of `values`; NULL for dense data
+    const Screen* screen
+    bint has_bounds  # its rows have labels and bounds for these centres
+    float* values  # [entry][width], for rows that are not kept
+    const float** rows
+    SparseRow* sparse_rows  # in place of those two; NULL for dense data
     float* norms
     float* best_scores
     float* upper_bounds
@@ -34,7 +37,9 @@ cdef struct Batch:
     float* group_scores  # [entry][group]: the least outside the best panel
     int* lists  # [group][capacity + LANES]
     int* list_sizes
-    const Matrix* matrix
+    const Matrix* matrix  # what the rows are read from
+    Py_ssize_t item_size  # these two are for Upcoming
+    Py_ssize_t per_line
     Py_ssize_t first  # the row that offsets count from
     const int* upcoming  # offsets of the next batch's rows that have yet to be prefetched
     Py_ssize_t n_upcoming
@@ -56,11 +61,11 @@ cdef Batch* allocate_batches(Kernel owner, const Grouping* grouping) except NULL
         batch = batches + thread
         batch.capacity = capacity
         batch.width = width
-        batch.matrix = &owner.rows.matrix
         if owner.sparse:
             batch.sparse_rows = <SparseRow*>owner.allocate(capacity, sizeof(SparseRow))
         else:
             batch.values = <float*>owner.allocate(capacity * width, sizeof(float))
+            batch.rows = <const float**>owner.allocate(capacity, sizeof(void*))
         batch.norms = <float*>owner.allocate_zeros(padded, sizeof(float))
         batch.best_scores = <float*>owner.allocate_zeros(padded, sizeof(float))
         batch.upper_bounds = <float*>owner.allocate(padded, sizeof(float))
@@ -84,14 +89,10 @@ cdef inline void enlist(Batch* batch, Py_ssize_t group, unsigned lanes, int firs
 cdef void bound_best_scores(Batch* batch, const Screen* screen) noexcept nogil:
     """Set each entry's upper bound from its best score: infinite unless the screen trusts it."""
     cdef Py_ssize_t v
-    cdef vec norms, upper
+    cdef vec scores, norms
     for v in range(ceil_div(batch.size, LANES)):
-        norms = vec_load(batch.norms + v * LANES)
-        upper = at_most(screen, vec_load(batch.best_scores + v * LANES), norms)
-        vec_store(
-            batch.upper_bounds + v * LANES,
-            if_trusted(screen, vec_add(upper, norms), vec_sqrt(upper), vec_splat(INFINITY)),
-        )
+        scores, norms = vec_load(batch.best_scores + v * LANES), vec_load(batch.norms + v * LANES)
+        vec_store(batch.upper_bounds + v * LANES, distance_at_most(screen, scores, norms))
 
 
 cdef void score_lists(Batch* batch, const Screen* screen, const Grouping* grouping) noexcept nogil:
@@ -118,7 +119,7 @@ cdef void score_list(
         return
     while left > 0:
         for r in range(PANEL_TILE_ROWS):
-            rows[r] = batch.values + listed[min(r, left - 1)] * batch.width
+            rows[r] = batch.rows[listed[min(r, left - 1)]]
         take_upcoming(batch, &upcoming)
         score_panel_tile(screen, rows, panel, &upcoming, scores)
         for r in range(min(<Py_ssize_t>PANEL_TILE_ROWS, left)):
@@ -131,7 +132,7 @@ cdef inline void take_upcoming(Batch* batch, Upcoming* upcoming) noexcept nogil:
     cdef Py_ssize_t r
     upcoming.item_size = 0
     if batch.n_upcoming >= PANEL_TILE_ROWS:
-        upcoming.item_size = item_size(batch.matrix)
+        upcoming.item_size, upcoming.per_line = batch.item_size, batch.per_line
         for r in range(PANEL_TILE_ROWS):
             upcoming.rows[r] = row_address(batch.matrix, batch.first + batch.upcoming[r])
             prefetch(upcoming.rows[r])
@@ -194,6 +195,6 @@ cdef unsigned contenders(
     cdef unsigned lanes = 0
     cdef Py_ssize_t v
     for v in range(PANEL_VECS):
-        least = vec_sqrt(at_least(screen, vec_load(scores + v * LANES), vec_splat(batch.norms[i])))
+        least = distance_at_least(screen, vec_load(scores + v * LANES), vec_splat(batch.norms[i]))
         lanes |= (vec_less(upper, least) ^ ALL_LANES) << (v * LANES)
     return lanes

@@ -5,6 +5,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memmove, memset
@@ -26,6 +27,7 @@ include "distance.pyx"
 include "silhouette.pyx"
 include "screen.pyx"
 include "frame.pyx"
+include "coarse.pyx"
 include "tiles.pyx"
 include "sparse_tiles.pyx"
 include "bounds.pyx"

@@ -12,7 +12,7 @@ cdef extern from * nogil:
     #define has_avx512() IsProcessorFeaturePresent(41)
     #elif defined(__x86_64__)
     #define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    #define has_avx512() (__builtin_cpu_supports("avx512f") \
+    #define has_avx512() (__builtin_cpu_supports("avx512bw") \
         && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
     #else
     #define has_avx2() 0

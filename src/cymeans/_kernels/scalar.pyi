@@ -12,6 +12,7 @@ class Rows:
     weights: np.ndarray | None
     n_threads: int
     memory_basis: int
+    bytes_to_keep: int
     def __init__(
         self, array: Any, weights: np.ndarray | None, n_threads: int, unit: bool = False
     ) -> None: ...
@@ -25,11 +26,11 @@ class Assigner:
     def relabel(self, rows: np.ndarray, clusters: np.ndarray) -> None: ...
 
 class LaneAssigner(Assigner):
-    def __init__(self, rows: Rows, n_clusters: int, keep_bounds: bool) -> None: ...
+    def __init__(self, rows: Rows, n_clusters: int, keep_bounds: bool, coarse: bool) -> None: ...
 
 class PanelAssigner(Assigner):
     def __init__(
-        self, rows: Rows, n_clusters: int, keep_bounds: bool, max_groups: int = 0
+        self, rows: Rows, n_clusters: int, keep_bounds: bool, coarse: bool, max_groups: int = 0
     ) -> None: ...
 
 class ClusterSums:

@@ -39,6 +39,16 @@ cdef struct Screen:
     float widen  # 1 / (1 - relative_error)
     float shrink  # 1 / (1 + relative_error)
     float trusted  # TRUSTED, or negative if there are too many features for the bound to hold
+    float floor  # of the error
+    # These three are zero but in a coarse screen.
+    float slack  # the further error of a distance
+    float squared_step
+    int* half_norms  # |c|^2 / 2 in steps, by slot
+
+
+cdef struct Screened:
+    float norm  # |x|^2
+    float score  # against one centre
 
 
 cdef Py_ssize_t rounded_additions(const Matrix* matrix, bint for_panel_tiles) noexcept nogil:
@@ -58,27 +68,38 @@ cdef int prepare_screen(
     Screen* screen, Kernel owner, Py_ssize_t n_centers, bint for_panel_tiles
 ) except -1:
     cdef const Matrix* matrix = &owner.rows.matrix
+    cdef Py_ssize_t run = FEATURE_RUN if for_panel_tiles and not owner.sparse else 1
+    allocate_centers(screen, owner, n_centers, owner.n_features, run)
+    screen.origin = <double*>owner.allocate_zeros(screen.width, sizeof(double))
+    screen.single_origin = <float*>owner.allocate_zeros(screen.width, sizeof(float))
+    choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
+    set_rounding_error(screen, rounded_additions(matrix, for_panel_tiles))
+    return 0
+
+
+cdef int allocate_centers(
+    Screen* screen, Kernel owner, Py_ssize_t n_centers, Py_ssize_t n_features, Py_ssize_t run
+) except -1:
     cdef Py_ssize_t slot, n_slots = round_up(n_centers, PANEL)
-    cdef Py_ssize_t n_features = owner.n_features, width = round_up(n_features, LINE_FLOATS)
     screen.n_features = n_features
-    screen.width = width
-    screen.run = FEATURE_RUN if for_panel_tiles and not owner.sparse else 1
-    screen.origin = <double*>owner.allocate_zeros(width, sizeof(double))
-    screen.single_origin = <float*>owner.allocate_zeros(width, sizeof(float))
-    screen.centers = <float*>owner.allocate_zeros(n_centers * width, sizeof(float))
-    screen.panels = <float*>owner.allocate_zeros(n_slots * width, sizeof(float))
+    screen.width = round_up(n_features, LINE_FLOATS)
+    screen.run = run
+    screen.centers = <float*>owner.allocate_zeros(n_centers * screen.width, sizeof(float))
+    screen.panels = <float*>owner.allocate_zeros(n_slots * screen.width, sizeof(float))
     screen.center_norms = <float*>owner.allocate(n_slots, sizeof(float))
     for slot in range(n_slots):
         screen.center_norms[slot] = REMOTE_SCORE
-    choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
+    return 0
 
-    cdef double error = (rounded_additions(matrix, for_panel_tiles) + 16) * <double>ROUNDOFF
+
+cdef void set_rounding_error(Screen* screen, Py_ssize_t n_additions) noexcept nogil:
+    cdef double error = (n_additions + 16) * <double>ROUNDOFF
     screen.trusted = TRUSTED if error <= 1.0 / 64 else -1
     error = min(error, 1.0 / 64)
     screen.absolute_error = 1.5 * error
     screen.widen = 1 / (1 - 8 * error)
     screen.shrink = 1 / (1 + 8 * error)
-    return 0
+    screen.floor = UNDERFLOW
 
 
 cdef inline float* slot_values(const Screen* screen, size_t slot) noexcept nogil:
@@ -102,7 +123,13 @@ cdef void pack_center(const Screen* screen, Py_ssize_t slot, Row center) noexcep
         norm = REMOTE_SCORE
         memset(values, 0, n_features * sizeof(float))
     screen.center_norms[slot] = <float>norm
+    spread_into_panel(screen, slot)
+
+
+cdef void spread_into_panel(const Screen* screen, Py_ssize_t slot) noexcept nogil:
+    cdef const float* values = screen.centers + slot * screen.width
     cdef float* packed = slot_values(screen, slot)
+    cdef Py_ssize_t feature, step, n_features = screen.n_features
     if screen.run == 1:
         for feature in range(n_features):
             packed[feature * PANEL] = values[feature]
@@ -135,7 +162,7 @@ cdef inline vec screened(
 
 
 cdef inline vec error_of(const Screen* screen, vec norms) noexcept nogil:
-    return vec_muladd(norms, vec_splat(screen.absolute_error), vec_splat(UNDERFLOW))
+    return vec_muladd(norms, vec_splat(screen.absolute_error), vec_splat(screen.floor))
 
 
 cdef inline vec at_most(const Screen* screen, vec scores, vec norms) noexcept nogil:
@@ -148,6 +175,17 @@ cdef inline vec at_least(const Screen* screen, vec scores, vec norms) noexcept n
     """Lower bounds to match at_most; never negative."""
     scores = vec_sub(vec_add(scores, norms), error_of(screen, norms))
     return vec_max(vec_mul(scores, vec_splat(screen.shrink)), vec_splat(0))
+
+
+cdef inline vec distance_at_most(const Screen* screen, vec scores, vec norms) noexcept nogil:
+    """Infinite unless the screen trusts it."""
+    cdef vec squared = at_most(screen, scores, norms)
+    cdef vec distance = vec_add(vec_sqrt(squared), vec_splat(screen.slack))
+    return if_trusted(screen, vec_add(squared, norms), distance, vec_splat(INFINITY))
+
+
+cdef inline vec distance_at_least(const Screen* screen, vec scores, vec norms) noexcept nogil:
+    return vec_sub(vec_sqrt(at_least(screen, scores, norms)), vec_splat(screen.slack))
 
 
 cdef inline vec if_trusted(const Screen* screen, vec size, vec yes, vec no) noexcept nogil:

@@ -326,7 +326,7 @@ cdef void find_suspects(
     for v in range(LANE_TILE_VECS):
         suspects[v] = vec_splat(0)
     for step in range(ceil_div(n_candidates, LANE_TILE_CENTERS)):
-        score_lane_tile(screen, tile.columns, step * LANE_TILE_CENTERS, scores)
+        score_lane_tile(False, screen, tile.columns, step * LANE_TILE_CENTERS, scores)
         for c in range(LANE_TILE_CENTERS):
             for v in range(LANE_TILE_VECS):
                 least = trusted_least(screen, scores[c * LANE_TILE_VECS + v], tile.norms[v])

@@ -124,6 +124,16 @@ PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
     return _mm_popcnt_u32(lanes);
 }
 
+#define X86(name) _mm512_##name
+#define as_ints _mm512_castps_si512
+#define as_vec _mm512_castsi512_ps
+PRIMITIVE void store_pairs(float *p, vec a) {
+    _mm256_storeu_si256((__m256i *)p, _mm512_cvtsepi32_epi16(_mm512_cvtps_epi32(a)));
+}
+PRIMITIVE vec ints_if_less(vec a, vec b, vec yes, vec no) {
+    return _mm512_mask_blend_ps(_mm512_cmplt_epi32_mask(as_ints(a), as_ints(b)), no, yes);
+}
+
 #elif defined(CYMEANS_AVX2) /* ------------------------------------------------------------- */
 #include <immintrin.h>
 typedef __m256 vec;
@@ -208,6 +218,18 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
     return 0xFFu ^ (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(same));
 }
 
+#define X86(name) _mm256_##name
+#define as_ints _mm256_castps_si256
+#define as_vec _mm256_castsi256_ps
+PRIMITIVE void store_pairs(float *p, vec a) {
+    __m256i whole = _mm256_cvtps_epi32(a);
+    __m128i low = _mm256_castsi256_si128(whole), high = _mm256_extracti128_si256(whole, 1);
+    _mm_storeu_si128((__m128i *)p, _mm_packs_epi32(low, high));
+}
+PRIMITIVE vec ints_if_less(vec a, vec b, vec yes, vec no) {
+    return _mm256_blendv_ps(no, yes, as_vec(_mm256_cmpgt_epi32(as_ints(b), as_ints(a))));
+}
+
 #elif defined(CYMEANS_SSE2) /* ------------------------------------------------------------- */
 #include <emmintrin.h>
 typedef __m128 vec;
@@ -257,6 +279,18 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
     __m128i same = _mm_cmpeq_epi32(
         _mm_loadu_si128((const __m128i *)a), _mm_loadu_si128((const __m128i *)b));
     return 0xFu ^ (unsigned)_mm_movemask_ps(_mm_castsi128_ps(same));
+}
+
+#define X86(name) _mm_##name
+#define as_ints _mm_castps_si128
+#define as_vec _mm_castsi128_ps
+PRIMITIVE void store_pairs(float *p, vec a) {
+    __m128i whole = _mm_cvtps_epi32(a);
+    _mm_storel_epi64((__m128i *)p, _mm_packs_epi32(whole, whole));
+}
+PRIMITIVE vec ints_if_less(vec a, vec b, vec yes, vec no) {
+    vec less = as_vec(_mm_cmplt_epi32(as_ints(a), as_ints(b)));
+    return _mm_or_ps(_mm_and_ps(less, yes), _mm_andnot_ps(less, no));
 }
 
 #elif defined(CYMEANS_NEON) /* ------------------------------------------------------------- */
@@ -363,14 +397,76 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
 }
 #endif
 
+/* Whole numbers in the lanes. Only x86 multiplies pairs and adds them in one instruction. ----- */
+PRIMITIVE void ints_store(int *p, vec a) { memcpy(p, &a, sizeof a); }
+#if defined(X86)
+enum { PAIRS_ARE_QUICK = 1 };
+PRIMITIVE vec ints_splat(int a) { return as_vec(X86(set1_epi32)(a)); }
+PRIMITIVE vec ints_to_floats(vec a) { return X86(cvtepi32_ps)(as_ints(a)); }
+PRIMITIVE vec pairs_muladd(vec a, vec b, vec c) {
+#if defined(__GNUC__) && defined(CYMEANS_AVX2)
+    /* From intrinsics, GCC does a tile's products before its additions, and runs out of registers. */
+    vec products;
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(c), "=x"(products) : "x"(a), "x"(b));
+    return c;
+#else
+    return as_vec(X86(add_epi32)(X86(madd_epi16)(as_ints(a), as_ints(b)), as_ints(c)));
+#endif
+}
+#else
+enum { PAIRS_ARE_QUICK = 0 };
+typedef union { vec whole; float floats[4]; int ints[4]; short shorts[8]; } vec_parts;
+PRIMITIVE vec ints_splat(int a) {
+    vec_parts v;
+    v.ints[0] = v.ints[1] = v.ints[2] = v.ints[3] = a;
+    return v.whole;
+}
+PRIMITIVE vec ints_to_floats(vec a) {
+    vec_parts x = {a};
+    return vec_of((float)x.ints[0], (float)x.ints[1], (float)x.ints[2], (float)x.ints[3]);
+}
+PRIMITIVE vec pairs_muladd(vec a, vec b, vec c) {
+    vec_parts x = {a}, y = {b}, sums = {c};
+    int i;
+    for (i = 0; i < 8; i++) sums.ints[i / 2] += x.shorts[i] * y.shorts[i];
+    return sums.whole;
+}
+PRIMITIVE vec ints_if_less(vec a, vec b, vec yes, vec no) {
+    vec_parts x = {a}, y = {b}, from = {yes}, to = {no};
+    int i;
+    for (i = 0; i < 4; i++) to.ints[i] = x.ints[i] < y.ints[i] ? from.ints[i] : to.ints[i];
+    return to.whole;
+}
+PRIMITIVE void store_pairs(float *p, vec a) {
+    vec_parts x = {a};
+    short whole[4];
+    int i;
+    for (i = 0; i < 4; i++) whole[i] = fabsf(x.floats[i]) < 32767 ? (short)rintf(x.floats[i]) : 0;
+    memcpy(p, whole, sizeof whole);
+}
+#endif
+#if defined(CYMEANS_AVX512) || defined(CYMEANS_AVX2)
+PRIMITIVE vec ints_min(vec a, vec b) { return as_vec(X86(min_epi32)(as_ints(a), as_ints(b))); }
+PRIMITIVE vec ints_max(vec a, vec b) { return as_vec(X86(max_epi32)(as_ints(a), as_ints(b))); }
+#else
+PRIMITIVE vec ints_min(vec a, vec b) { return ints_if_less(a, b, a, b); }
+PRIMITIVE vec ints_max(vec a, vec b) { return ints_if_less(a, b, b, a); }
+#endif
+
 /* What the narrower instruction sets have no instruction for. -------------------------------- */
 #if !defined(CYMEANS_AVX512)
 PRIMITIVE vec vec_splat_run(const float *p) { return vec_splat(*p); }
 PRIMITIVE vec vec_join_runs(const vec *v) { return *v; }
 PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
-    int count = 0, i;
-    if (lanes)
-        for (i = 0; i < LANES; i++) out[count] = first + i, count += (lanes >> i) & 1;
+    static const int listed[16][4] = {{0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2}, {3},
+        {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const unsigned char sizes[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    int four[4], count = 0, start, i;
+    for (start = 0; start < LANES; start += 4, lanes >>= 4) {
+        for (i = 0; i < 4; i++) four[i] = first + start + listed[lanes & 15][i];
+        memcpy(out + count, four, sizeof four);
+        count += sizes[lanes & 15];
+    }
     return count;
 }
 #if !defined(CYMEANS_AVX2)

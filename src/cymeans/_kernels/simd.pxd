@@ -12,6 +12,7 @@ cdef extern from "simd.h" nogil:
         LANE_TILE_VECS
         PANEL_TILE_ROWS
         FEATURE_RUN
+        PAIRS_ARE_QUICK  # pairs_muladd is at least as quick as two of vec_muladd
 
     vec vec_load(const float* values)
     vec vec_load_first(const float* values, int count)  # reads no further; the rest is zero
@@ -33,6 +34,16 @@ cdef extern from "simd.h" nogil:
     vec vec_lookup(const float* table, int size, const int* index)  # may read table[:64]
     vec vec_narrow(dvec low, dvec high)
     void vec_transpose(vec* square)  # LANES vectors, in place
+
+    # Here each lane holds the bits of an int32, or of a pair of int16.
+    void store_pairs(float* out, vec a)  # a's floats, rounded to the nearest, in LANES / 2 words
+    vec pairs_muladd(vec a, vec b, vec c)  # int32 c plus the two products of a's and b's pairs
+    vec ints_splat(int value)
+    void ints_store(int* out, vec a)
+    vec ints_min(vec a, vec b)
+    vec ints_max(vec a, vec b)
+    vec ints_if_less(vec a, vec b, vec yes, vec no)
+    vec ints_to_floats(vec a)
 
     dvec dvec_load(const double* values)
     dvec dvec_load_first(const double* values, int count)

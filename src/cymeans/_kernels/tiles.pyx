@@ -10,14 +10,18 @@ cdef enum:
 
 cdef struct LaneTile:
     float* columns  # [feature][LANE_TILE_ROWS]
-    char* spare  # LANES rows, for rows that are gathered
+    char* spare  # LANES rows, for rows that are gathered or rounded
     vec norms[LANE_TILE_VECS]
+
+
+cdef inline vec multiply_add(bint coarse, vec a, vec b, vec c) noexcept nogil:
+    """`coarse` is a constant wherever this is inlined, and so costs nothing."""
+    return pairs_muladd(a, b, c) if coarse else vec_muladd(a, b, c)
 
 
 cdef Scratch lane_tile_scratch(Kernel owner) except *:
     cdef Py_ssize_t size = LANE_TILE_ROWS * sizeof(float)
-    if owner.rows.matrix.gathered:
-        size += LANES * sizeof(double)
+    size += LANES * (sizeof(double) if owner.rows.matrix.gathered else sizeof(float))
     return owner.allocate_scratch(round_up(owner.n_features, LANES), size)
 
 
@@ -35,11 +39,18 @@ cdef inline vec transpose_features(
     cdef Py_ssize_t i
     for i in range(LANES):
         square[i] = screened(screen, rows[i], first, count)
+    return store_columns(False, square, count, columns + first * LANE_TILE_ROWS, norms)
+
+
+cdef inline vec store_columns(
+    bint coarse, vec* square, int count, float* columns, vec norms
+) noexcept nogil:
+    cdef Py_ssize_t i
     vec_transpose(square)
     for i in range(LANES):
         if i < count:
-            vec_store(columns + (first + i) * LANE_TILE_ROWS, square[i])
-            norms = vec_muladd(square[i], square[i], norms)
+            vec_store(columns + i * LANE_TILE_ROWS, square[i])
+            norms = multiply_add(coarse, square[i], square[i], norms)
     return norms
 
 
@@ -83,28 +94,79 @@ cdef void load_lane_tile(
             tile.norms[v] = transpose_rows(screen, <const double**>rows, tile.columns + start)
 
 
-cdef inline void score_lane_tile(
-    const Screen* screen, const float* columns, Py_ssize_t slot, vec* scores
+cdef inline vec transpose_words(
+    const Screen* screen, const float** rows, float* columns
 ) noexcept nogil:
-    """scores[c * LANE_TILE_VECS + v]: row vector v against the centre in slot + c."""
+    """transpose_rows for rounded rows. It reads whole vectors, past their ends."""
+    cdef vec square[LANES]
+    cdef vec norms = vec_splat(0)
+    cdef Py_ssize_t i, at = 0, n_words = screen.n_features
+    while at < n_words:
+        for i in range(LANES):
+            square[i] = vec_load(rows[i] + at)
+        norms = store_columns(True, square, n_words - at, columns + at * LANE_TILE_ROWS, norms)
+        at += LANES
+    return coarse_norms(screen, ints_to_floats(norms))
+
+
+cdef void load_kept_lane_tile(
+    LaneTile* tile, const Coarse* coarse, Py_ssize_t first, const int* offsets
+) noexcept nogil:
+    """The list must go on for two tiles, if only with copies of listed rows."""
+    cdef const float* rows[LANES]
+    cdef const float* words = kept_row(coarse, first)
+    cdef Py_ssize_t v, i, stride = coarse.kept.n_features
+    for v in range(LANE_TILE_VECS):
+        for i in range(LANES):
+            rows[i] = words + offsets[v * LANES + i] * stride
+        if stride >= LINE_FLOATS // 2:  # shorter rows lie close enough for the hardware
+            for i in range(LANES):
+                prefetch_row(&coarse.kept, first + offsets[LANE_TILE_ROWS + v * LANES + i])
+        tile.norms[v] = transpose_words(&coarse.screen, rows, tile.columns + v * LANES)
+
+
+cdef void load_rounded_lane_tile(
+    LaneTile* tile, const Coarse* coarse, Kernel owner, Py_ssize_t first, const int* offsets,
+    int thread
+) noexcept nogil:
+    """load_kept_lane_tile for the rows that are not kept."""
+    cdef float* rows[LANES]
+    cdef Py_ssize_t v, i, stride = round_up(coarse.kept.n_features, LANES // 2)
+    for v in range(LANE_TILE_VECS):
+        for i in range(LANES):
+            rows[i] = <float*>tile.spare + i * stride
+            round_row(coarse, owner.row(first + offsets[v * LANES + i], thread), rows[i])
+            prefetch_row(&owner.rows.matrix, first + offsets[LANE_TILE_ROWS + v * LANES + i])
+        tile.norms[v] = transpose_words(
+            &coarse.screen, <const float**>rows, tile.columns + v * LANES
+        )
+
+
+cdef inline void score_lane_tile(
+    bint coarse, const Screen* screen, const float* columns, Py_ssize_t slot, vec* scores
+) noexcept nogil:
+    """scores[c * LANE_TILE_VECS + v]: row vector v against the centre in slot + c.
+
+    Coarse scores are whole numbers: half the score, in squared steps.
+    """
     cdef const float* centers = slot_values(screen, slot)
     cdef Py_ssize_t feature, c, v
     for c in range(LANE_TILE_CENTERS):
         for v in range(LANE_TILE_VECS):
-            scores[c * LANE_TILE_VECS + v] = vec_splat(screen.center_norms[slot + c])
+            scores[c * LANE_TILE_VECS + v] = (
+                ints_splat(screen.half_norms[slot + c])
+                if coarse
+                else vec_splat(screen.center_norms[slot + c])
+            )
     for feature in range(screen.n_features):
         for c in range(LANE_TILE_CENTERS):
             for v in range(LANE_TILE_VECS):
-                scores[c * LANE_TILE_VECS + v] = vec_muladd(
+                scores[c * LANE_TILE_VECS + v] = multiply_add(
+                    coarse,
                     vec_load(columns + feature * LANE_TILE_ROWS + v * LANES),
                     vec_splat(centers[feature * PANEL + c]),
                     scores[c * LANE_TILE_VECS + v],
                 )
-
-
-cdef struct Screened:
-    float norm  # |x|^2
-    float score  # against one centre
 
 
 cdef inline Screened screen_values(
@@ -138,42 +200,62 @@ cdef inline Screened screen_row(
 cdef struct Upcoming:
     # Rows of the input to fetch during a tile, which hides the wait for memory behind arithmetic.
     const char* rows[PANEL_TILE_ROWS]
-    Py_ssize_t item_size  # 0 for none
+    Py_ssize_t item_size  # their bytes for each feature of the tile; 0 for no rows
+    Py_ssize_t per_line  # the features of the tile for each of their cache lines
 
 
 cdef void score_panel_tile(
     const Screen* screen, const float** rows, Py_ssize_t panel, const Upcoming* upcoming, float* out
 ) noexcept nogil:
     """out[r * PANEL + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
+    if screen.half_norms:
+        sum_panel_tile(True, screen, rows, panel, upcoming, out)
+    else:
+        sum_panel_tile(False, screen, rows, panel, upcoming, out)
+
+
+cdef inline void sum_panel_tile(
+    bint coarse,
+    const Screen* screen,
+    const float** rows,
+    Py_ssize_t panel,
+    const Upcoming* upcoming,
+    float* out,
+) noexcept nogil:
     cdef const float* centers = slot_values(screen, panel * PANEL)
     cdef const float* norms = screen.center_norms + panel * PANEL
     cdef vec sums[PANEL_TILE_ROWS][PANEL_VECS * FEATURE_RUN]
     cdef vec scores
     cdef Py_ssize_t r, v, stop, feature = 0, n_features = screen.n_features
     # Rounding is least if the sums start from the norms or are split into runs; one is enough.
+    cdef bint norms_first = FEATURE_RUN == 1 and not coarse
     for r in range(PANEL_TILE_ROWS):
         for v in range(PANEL_VECS * FEATURE_RUN):
-            sums[r][v] = vec_load(norms + v * LANES) if FEATURE_RUN == 1 else vec_splat(0)
+            sums[r][v] = vec_load(norms + v * LANES) if norms_first else vec_splat(0)
     while feature < n_features:
         stop = n_features
         if upcoming.item_size:
-            stop = min(
-                stop, feature + (LINE_FLOATS if upcoming.item_size <= 4 else LINE_FLOATS // 2)
-            )
+            stop = min(stop, feature + upcoming.per_line)
             for r in range(PANEL_TILE_ROWS):
                 prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)
         while feature < stop:
             for r in range(PANEL_TILE_ROWS):
                 for v in range(PANEL_VECS * FEATURE_RUN):
-                    sums[r][v] = vec_muladd(
+                    sums[r][v] = multiply_add(
+                        coarse,
                         vec_splat_run(rows[r] + feature),
                         vec_load(centers + feature * PANEL + v * LANES),
                         sums[r][v],
                     )
             feature += FEATURE_RUN
+    cdef vec factor = vec_splat(2 * screen.squared_step)
     for r in range(PANEL_TILE_ROWS):
+        for v in range(PANEL_VECS * FEATURE_RUN * coarse):
+            sums[r][v] = ints_to_floats(sums[r][v])
         for v in range(PANEL_VECS):
             scores = vec_join_runs(&sums[r][v * FEATURE_RUN])
-            if FEATURE_RUN > 1:
+            if coarse:
+                scores = vec_muladd(scores, factor, vec_load(norms + v * LANES))
+            elif not norms_first:
                 scores = vec_add(scores, vec_load(norms + v * LANES))
             vec_store(out + r * PANEL + v * LANES, scores)
