@@ -1,0 +1,398 @@
+# Passes over dense rows for a linear model.
+#
+# Each row is read less an origin, so standardised data is never stored. A vector has one entry more
+# than a row. The row reads as zero there, so an origin that ends in -1 makes a column of ones.
+
+cdef enum:
+    # Rows that share each load of the coefficients and each store of the gradient.
+    ROWS_TOGETHER = 4
+    # Rows that share each pass over a triangle; more would leave the registers.
+    ROWS_PER_REFLECTION = 8
+    # A block has about this many values. Blocks are summed in order, whichever thread made them.
+    VALUES_PER_BLOCK = 1 << 17
+    # With fewer, the blocks' sums would take a noticeable share of the memory.
+    LEAST_BLOCK_ROWS = 64
+    # Steps run for about this many values, some milliseconds, between looks for Ctrl-C.
+    VALUES_PER_STRETCH = 1 << 24
+    # Far enough ahead to hide a cache miss, near enough to stay in the first cache.
+    PREFETCH_BYTES = 4096
+    # Reading a value from memory costs as much as this many multiply-adds of a tile.
+    STREAM_WORK = 24
+
+
+cdef inline dvec gaps_at(
+    const real* row, const double* origin, Py_ssize_t at, int count
+) noexcept nogil:
+    """`count` features from `at`, less the origin's."""
+    cdef dvec values = load_wide(row + at) if count == DLANES else load_wide_first(row + at, count)
+    return dvec_sub(values, dvec_load(origin + at))
+
+
+cdef inline void add_product(double* total, dvec a, dvec b) noexcept nogil:
+    dvec_store(total, dvec_muladd(a, b, dvec_load(total)))
+
+
+@cython.final
+cdef class LinearPass(Kernel):
+    """One pass. Absent targets are zeros; an absent order is that of the rows."""
+
+    cdef Py_ssize_t width  # of a padded vector
+    cdef Py_ssize_t tail  # where its last SIMD vector starts
+    cdef Py_ssize_t tail_bytes
+    cdef Py_ssize_t row_bytes
+    cdef Py_ssize_t block_rows
+    cdef Py_ssize_t rows_ahead
+    cdef Py_ssize_t n_visits
+    cdef const Py_ssize_t* order
+    cdef const double* targets
+    cdef const double* origin
+    cdef double* coef
+    cdef double* out
+    cdef Py_ssize_t block_size  # the values that a block writes to `out`
+    cdef bint squared
+
+    def __init__(self, Rows rows not None, origin, coef, targets):
+        self.attach(rows)
+        if self.sparse:
+            raise TypeError("linear models take dense rows")
+        self.tail = self.n_features // DLANES * DLANES
+        self.width = self.tail + DLANES
+        self.tail_bytes = self.tail * item_size(&rows.matrix)
+        self.row_bytes = self.n_features * item_size(&rows.matrix)
+        self.block_rows = max(<Py_ssize_t>LEAST_BLOCK_ROWS, VALUES_PER_BLOCK // (self.tail + 8))
+        self.rows_ahead = max(<Py_ssize_t>ROWS_TOGETHER, PREFETCH_BYTES // (8 * self.tail + 64))
+        self.n_visits = self.n_rows
+        self.origin = self.padded(origin)
+        self.coef = self.padded(coef)
+        if targets is not None:
+            self.targets = <double*>vector_of(targets, cnp.NPY_DOUBLE, self.n_rows)
+
+    cdef double* padded(self, cnp.ndarray vector) except NULL:
+        cdef double* copy = <double*>self.allocate_zeros(self.width, sizeof(double))
+        cdef Py_ssize_t count = self.n_features + 1
+        if vector is not None:
+            memcpy(copy, vector_of(vector, cnp.NPY_DOUBLE, count), count * sizeof(double))
+        return copy
+
+    cdef int run_blocks(self, Task task) except -1:
+        cdef double work = <double>STREAM_WORK * self.n_rows * (self.width + 8)
+        return self.run(task, ceil_div(self.n_rows, self.block_rows), work)
+
+    cdef cnp.ndarray average_blocks(self, Task task, Py_ssize_t n_vectors):
+        """The mean over the rows of the vectors that `task` adds up for each block."""
+        self.require_rows_in_place()
+        self.block_size = round_up(n_vectors * self.width, CACHE_LINE // sizeof(double))
+        cdef Py_ssize_t block, i, n_blocks = ceil_div(self.n_rows, self.block_rows)
+        self.out = <double*>self.allocate_zeros(n_blocks * self.block_size, sizeof(double))
+        self.run_blocks(task)
+        for block in range(1, n_blocks):
+            for i in range(self.block_size):
+                self.out[i] += self.out[block * self.block_size + i]
+        return self.divided(self.out, n_vectors, self.n_rows)
+
+    cdef cnp.ndarray divided(self, const double* vectors, Py_ssize_t n_vectors, double divisor):
+        cdef Py_ssize_t vector, i, count = self.n_features + 1
+        cdef cnp.ndarray result = new_matrix(n_vectors, count, False)
+        cdef double* values = <double*>cnp.PyArray_DATA(result)
+        for vector in range(n_vectors):
+            for i in range(count):
+                values[vector * count + i] = vectors[vector * self.width + i] / divisor
+        return result
+
+    cdef int require_rows_in_place(self) except -1:
+        if self.rows.matrix.gathered:
+            raise TypeError("this pass needs each row's features to be adjacent")
+        return 0
+
+    cdef inline const char* row_ahead(self, Py_ssize_t visit) noexcept nogil:
+        """A later row, with its ends on their way. The loops ask for the rest as they go."""
+        cdef Py_ssize_t row = min(visit + self.rows_ahead, self.n_visits - 1)
+        if self.order:
+            row = self.order[row]
+            if self.targets:
+                prefetch(self.targets + row)
+            if self.rows.weight_of:
+                prefetch(self.rows.weight_of + row)
+        cdef const char* address = row_address(&self.rows.matrix, row)
+        prefetch(address + self.tail_bytes)
+        prefetch(address + self.row_bytes - 1)
+        return address
+
+    cdef inline double add_gradient(
+        self, Py_ssize_t start, Py_ssize_t stop, double* gradient
+    ) noexcept nogil:
+        """The loop of all three methods. Returns these visits' weighted sum of squared errors."""
+        if self.rows.matrix.single:
+            return add_visits(self, <const float*>NULL, start, stop, gradient)
+        return add_visits(self, <const double*>NULL, start, stop, gradient)
+
+    cdef void gradient_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t start = block * self.block_rows
+        cdef double* sums = self.out + block * self.block_size
+        sums[self.width] = self.add_gradient(start, min(start + self.block_rows, self.n_rows), sums)
+
+    cdef void moments_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t start = block * self.block_rows
+        cdef Py_ssize_t stop = min(start + self.block_rows, self.n_rows)
+        cdef double* sums = self.out + block * self.block_size
+        if self.rows.matrix.single:
+            add_moments(self, <const float*>NULL, start, stop, sums)
+        else:
+            add_moments(self, <const double*>NULL, start, stop, sums)
+
+    cdef void products_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef Py_ssize_t i, start = block * self.block_rows
+        cdef Row row
+        for i in range(start, min(start + self.block_rows, self.n_rows)):
+            prefetch_row(&self.rows.matrix, min(i + self.rows_ahead, self.n_rows - 1))
+            row = self.row(i, thread)
+            if row.single:
+                self.out[i] = row_product(self, <const float*>row.values)
+            else:
+                self.out[i] = row_product(self, <const double*>row.values)
+
+
+cdef inline double add_visits(
+    LinearPass model, const real* kind, Py_ssize_t start, Py_ssize_t stop, double* gradient
+) noexcept nogil:
+    """`kind` only selects the type of the values."""
+    cdef double squares = 0
+    while start + ROWS_TOGETHER <= stop:
+        squares += add_rows(model, kind, start, ROWS_TOGETHER, gradient)
+        start += ROWS_TOGETHER
+    while start < stop:
+        squares += add_rows(model, kind, start, 1, gradient)
+        start += 1
+    return squares
+
+
+cdef inline double add_rows(
+    LinearPass model, const real* kind, Py_ssize_t start, int count, double* gradient
+) noexcept nogil:
+    cdef const real* rows[ROWS_TOGETHER]
+    cdef const real* ahead[ROWS_TOGETHER]
+    cdef Py_ssize_t indices[ROWS_TOGETHER]
+    cdef dvec factors[ROWS_TOGETHER]
+    cdef dvec last_gaps[ROWS_TOGETHER]
+    cdef dvec total
+    cdef const double* origin = model.origin
+    cdef const double* coef = model.coef
+    cdef Py_ssize_t i, at, tail = model.tail
+    cdef double error, weighted, squares = 0
+    for i in range(count):
+        ahead[i] = <const real*>model.row_ahead(start + i)
+        indices[i] = model.order[start + i] if model.order else start + i
+        rows[i] = <const real*>row_address(&model.rows.matrix, indices[i])
+    for i in range(count):
+        last_gaps[i] = gaps_at(rows[i], origin, tail, model.n_features & (DLANES - 1))
+        factors[i] = dvec_mul(last_gaps[i], dvec_load(coef + tail))
+    at = 0
+    while at < tail:
+        for i in range(count):
+            prefetch(ahead[i] + at)
+            factors[i] = dvec_muladd(
+                gaps_at(rows[i], origin, at, DLANES), dvec_load(coef + at), factors[i]
+            )
+        at += DLANES
+
+    total = dvec_load(gradient + tail)
+    for i in range(count):
+        error = dvec_total(factors[i]) - (model.targets[indices[i]] if model.targets else 0.0)
+        weighted = model.rows.weight(indices[i]) * error
+        squares += weighted * error
+        factors[i] = dvec_splat(weighted)
+        total = dvec_muladd(last_gaps[i], factors[i], total)
+    dvec_store(gradient + tail, total)
+    at = 0
+    while at < tail:
+        total = dvec_load(gradient + at)
+        for i in range(count):
+            total = dvec_muladd(gaps_at(rows[i], origin, at, DLANES), factors[i], total)
+        dvec_store(gradient + at, total)
+        at += DLANES
+    return squares
+
+
+cdef inline void add_moments(
+    LinearPass model, const real* kind, Py_ssize_t start, Py_ssize_t stop, double* sums
+) noexcept nogil:
+    cdef const real* row
+    cdef const real* ahead
+    cdef const double* origin = model.origin
+    cdef Py_ssize_t i, at, width = model.width, n_features = model.n_features
+    cdef dvec weight, target, gaps, weighted
+    for i in range(start, stop):
+        ahead = <const real*>model.row_ahead(i)
+        row = <const real*>row_address(&model.rows.matrix, i)
+        weight, target = dvec_splat(model.rows.weight(i)), dvec_splat(model.targets[i])
+        at = 0
+        while at < width:
+            prefetch(ahead + at)
+            gaps = gaps_at(row, origin, at, min(n_features - at, <Py_ssize_t>DLANES))
+            weighted = dvec_mul(weight, gaps)
+            add_product(sums + at, weight, gaps)
+            add_product(sums + width + at, weighted, gaps)
+            add_product(sums + 2 * width + at, weighted, target)
+            at += DLANES
+
+
+cdef inline double row_product(LinearPass model, const real* row) noexcept nogil:
+    cdef dvec gaps, total = dvec_splat(0)
+    cdef Py_ssize_t at = 0
+    while at < model.width:
+        gaps = gaps_at(row, model.origin, at, min(model.n_features - at, <Py_ssize_t>DLANES))
+        if model.squared:
+            gaps = dvec_mul(gaps, gaps)
+        total = dvec_muladd(gaps, dvec_load(model.coef + at), total)
+        at += DLANES
+    return dvec_total(total)
+
+
+def column_moments(Rows rows, origin, targets not None):
+    """For each column x, the means of weight * x, weight * x * x and weight * x * target."""
+    cdef LinearPass model = LinearPass(rows, origin, None, targets)
+    return model.average_blocks(<Task>model.moments_block, 3)
+
+
+def loss_and_gradient(Rows rows, origin, coef, targets):
+    """Half the mean of weight * error^2, and its gradient."""
+    cdef LinearPass model = LinearPass(rows, origin, coef, targets)
+    means = model.average_blocks(<Task>model.gradient_block, 2)
+    return float(means[1, 0]) / 2, means[0]
+
+
+def row_products(Rows rows, origin, coef, bint squared=False):
+    """The product of `coef` with each row, or with the squares of its values."""
+    cdef LinearPass model = LinearPass(rows, origin, coef, None)
+    cdef cnp.ndarray products = new_vector(model.n_rows, cnp.NPY_DOUBLE)
+    model.out, model.squared = <double*>cnp.PyArray_DATA(products), squared
+    model.run_blocks(<Task>model.products_block)
+    return products
+
+
+def descend(Rows rows, origin, coef, targets, order not None, Py_ssize_t batch_size, rates, drift):
+    """Step from `coef` once for each batch of `order`. Returns the last point and the mean point.
+
+    A step subtracts `rates` times the batch's mean gradient, and adds `drift`.
+    """
+    cdef LinearPass model = LinearPass(rows, origin, coef, targets)
+    model.require_rows_in_place()
+    model.order, model.n_visits = rows.indices_of(order), len(order)
+    if batch_size < 1:
+        raise ValueError("a batch needs a row")
+    cdef const double* rate_of = model.padded(rates)
+    cdef const double* drift_of = model.padded(drift)
+    cdef double* gradient = model.padded(None)
+    cdef double* points = model.padded(None)  # their sum
+    cdef double* point = model.coef
+    cdef Py_ssize_t at, stop, pause, batch_stop, visit = 0, batch_start = 0, width = model.width
+    cdef dvec share, moved
+    while visit < model.n_visits:
+        pause = min(visit + ceil_div(VALUES_PER_STRETCH, width + 32), model.n_visits)
+        with nogil:
+            while visit < pause:
+                batch_stop = min(batch_start + batch_size, model.n_visits)
+                stop = min(batch_stop, pause)
+                model.add_gradient(visit, stop, gradient)
+                visit = stop
+                if visit < batch_stop:
+                    break
+                share = dvec_splat(-1.0 / (batch_stop - batch_start))
+                batch_start, at = batch_stop, 0
+                while at < width:
+                    moved = dvec_muladd(
+                        dvec_mul(dvec_load(rate_of + at), share),
+                        dvec_load(gradient + at),
+                        dvec_add(dvec_load(point + at), dvec_load(drift_of + at)),
+                    )
+                    dvec_store(point + at, moved)
+                    dvec_store(points + at, dvec_add(dvec_load(points + at), moved))
+                    dvec_store(gradient + at, dvec_splat(0))
+                    at += DLANES
+        PyErr_CheckSignals()
+    cdef Py_ssize_t n_steps = ceil_div(model.n_visits, batch_size)
+    return model.divided(point, 1, 1)[0], model.divided(points, 1, n_steps)[0]
+
+
+@cython.final
+cdef class HessianFactor:
+    """The triangle R for which R'R = diag(floor) + the sum of weight * z z' over the scaled rows.
+
+    Householder reflections find it without squaring the rows, so small curvatures keep their
+    digits. LAPACK would too, but leaves its threads spinning on the cores that the passes need.
+    """
+
+    cdef LinearPass model
+    cdef double* triangle
+
+    def __init__(self, Rows rows, origin, scaling, floor):
+        cdef LinearPass model = LinearPass(rows, origin, scaling, None)
+        cdef Py_ssize_t i, pause, row = 0, width = model.width, count = model.n_features + 1
+        cdef const double* floor_of = model.padded(floor)
+        cdef double* block = <double*>model.allocate(ROWS_PER_REFLECTION * width, sizeof(double))
+        self.model = model
+        self.triangle = <double*>model.allocate_zeros(count * width, sizeof(double))
+        for i in range(count):
+            self.triangle[i * width + i] = sqrt(floor_of[i])
+        while row < model.n_rows:
+            pause = min(row + ceil_div(16 * VALUES_PER_STRETCH, count * width), model.n_rows)
+            with nogil:
+                while row < pause:
+                    for i in range(ROWS_PER_REFLECTION):
+                        self.read(row + i, block + i * width)
+                    for i in range(count):
+                        self.reflect(block, i)
+                    row += ROWS_PER_REFLECTION
+            PyErr_CheckSignals()
+
+    cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
+        """A scaled row; zeros beyond the last."""
+        memset(out, 0, self.model.width * sizeof(double))
+        if row >= self.model.n_rows:
+            return
+        cdef double root = sqrt(self.model.rows.weight(row))
+        cdef Py_ssize_t i
+        copy_row(&self.model.rows.matrix, row, out)
+        for i in range(self.model.width):
+            out[i] = (out[i] - self.model.origin[i]) * root * self.model.coef[i]
+
+    cdef void reflect(self, double* block, Py_ssize_t column) noexcept nogil:
+        """Move this column of the block into the triangle."""
+        cdef Py_ssize_t i, at = column // DLANES * DLANES, width = self.model.width
+        cdef double* top = self.triangle + column * width
+        cdef double squares = top[column] * top[column]
+        cdef dvec normal[ROWS_PER_REFLECTION]
+        cdef dvec values[ROWS_PER_REFLECTION]
+        cdef dvec share
+        for i in range(ROWS_PER_REFLECTION):
+            normal[i] = dvec_splat(block[i * width + column])
+            squares += block[i * width + column] * block[i * width + column]
+        cdef double length = sqrt(squares), lead = top[column] + length
+        cdef dvec leads = dvec_splat(lead), factor = dvec_splat(-1 / (length * lead))
+        while at < width:
+            share = dvec_mul(leads, dvec_load(top + at))
+            for i in range(ROWS_PER_REFLECTION):
+                values[i] = dvec_load(block + i * width + at)
+                share = dvec_muladd(normal[i], values[i], share)
+            share = dvec_mul(share, factor)
+            for i in range(ROWS_PER_REFLECTION):
+                dvec_store(block + i * width + at, dvec_muladd(share, normal[i], values[i]))
+            # Negated, so that the diagonal stays positive and `lead` never cancels.
+            share = dvec_muladd(share, leads, dvec_load(top + at))
+            dvec_store(top + at, dvec_sub(dvec_splat(0), share))
+            at += DLANES
+
+    def inverse_form(self, vector):
+        """vector' (R'R)^-1 vector, by forward substitution."""
+        cdef Py_ssize_t i, j, count = self.model.n_features + 1
+        cdef cnp.ndarray copy = vector.copy()
+        cdef double* rest = <double*>vector_of(copy, cnp.NPY_DOUBLE, count)
+        cdef const double* row
+        cdef double solved, total = 0
+        for i in range(count):
+            row = self.triangle + i * self.model.width
+            solved = rest[i] / row[i]
+            total += solved * solved
+            for j in range(i + 1, count):
+                rest[j] -= solved * row[j]
+        return total
