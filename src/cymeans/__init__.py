@@ -5,18 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from cymeans._choose_k import KChoice, KScore, choose_k
 from cymeans._engine.lloyd import Iteration
-from cymeans._errors import EmptyClusterWarning, NotFittedError
+from cymeans._errors import DivergenceError, EmptyClusterWarning, NotFittedError
 from cymeans._info import BuildInfo, build_info
 from cymeans._kmeans import KMeans
 from cymeans._labelings import adjusted_rand_score, normalized_mutual_info_score
 from cymeans._minibatch import MiniBatchKMeans
+from cymeans._regressor import GradientDescentRegressor
 from cymeans._silhouette import silhouette_samples, silhouette_score
 from cymeans._steps import assign, distances, kmeans_plusplus, update_centers
 from cymeans._version import __version__
 
 __all__ = [
     "BuildInfo",
+    "DivergenceError",
     "EmptyClusterWarning",
+    "GradientDescentRegressor",
     "Iteration",
     "KChoice",
     "KMeans",

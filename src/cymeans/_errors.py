@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before ``fit``."""
@@ -12,6 +14,22 @@ class NotFittedError(ValueError, AttributeError):
 
 class EmptyClusterWarning(UserWarning):
     """A fit ended with fewer clusters in use than ``n_clusters``."""
+
+
+class DivergenceError(ValueError):
+    """Gradient descent at `learning_rate` ran away. `loss_history` has each epoch's loss so far."""
+
+    def __init__(self, learning_rate: float, loss_history: np.ndarray) -> None:
+        super().__init__(learning_rate, loss_history)  # unpickling passes these back
+        self.learning_rate = learning_rate
+        self.loss_history = loss_history
+
+    def __str__(self) -> str:
+        return (
+            f"Gradient descent diverged with learning_rate={self.learning_rate:g}: the loss rose "
+            f"to {self.loss_history[-1]:.3g} in epoch {len(self.loss_history)}. "
+            "Use a smaller rate, or learning_rate='auto'."
+        )
 
 
 @contextmanager

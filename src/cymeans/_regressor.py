@@ -53,6 +53,8 @@ _LEAST_SAMPLE = 512
 _MOST_SAMPLED_COLUMNS = 2000
 # A direction whose terms cancel to this share of their size changes predictions only by rounding.
 _LEAST_EFFECT = 1e-12
+# One that is less conjugate to the rest is their rounding, and steps along it would feed on it.
+_MOST_OVERLAP = 1e-6
 # Remembered directions may take this much, or a quarter of the input's size if that is more.
 _DIRECTION_BYTES = 32_000_000
 # The largest curvature is needed only within a factor of two, and these reach that.
@@ -379,7 +381,8 @@ def _conjugate_descent(
             problem.rows, problem.origin, direction, None
         )
         effect = math.sqrt(2 * rise)
-        if not effect > _LEAST_EFFECT:
+        overlap = np.abs(_apply(directions[:count], image)).max(initial=0)
+        if not (effect > _LEAST_EFFECT and overlap < _MOST_OVERLAP * effect):
             yield (point := problem.at(point.coef))
             if not count:  # starting afresh would only repeat this epoch
                 return

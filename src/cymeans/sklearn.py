@@ -11,9 +11,10 @@ from cymeans._errors import needs_extra
 
 with needs_extra("sklearn"):
     from sklearn import exceptions
-    from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+    from sklearn.base import BaseEstimator, ClusterMixin, RegressorMixin, TransformerMixin
+    from sklearn.utils import column_or_1d
 
-__all__ = ["KMeans", "MiniBatchKMeans"]
+__all__ = ["GradientDescentRegressor", "KMeans", "MiniBatchKMeans"]
 
 
 class NotFittedError(cymeans.NotFittedError, exceptions.NotFittedError):
@@ -45,3 +46,14 @@ class MiniBatchKMeans(cymeans.MiniBatchKMeans, TransformerMixin, ClusterMixin, B
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre, in the container that ``set_output`` chose."""
         return super().transform(X)
+
+
+class GradientDescentRegressor(cymeans.GradientDescentRegressor, RegressorMixin, BaseEstimator):
+    __doc__ = cymeans.GradientDescentRegressor.__doc__
+
+    _not_fitted_error = NotFittedError
+
+    def _targets(self, y: Any, n_rows: int) -> np.ndarray:
+        targets = super()._targets(y, n_rows)
+        column_or_1d(y, warn=True)  # scikit-learn warns of a y of shape (n, 1)
+        return targets

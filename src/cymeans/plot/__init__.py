@@ -8,6 +8,7 @@ from cymeans._errors import needs_extra
 
 with needs_extra("study"):
     from cymeans.plot.heatmaps import correlations, profile
+    from cymeans.plot.loss import loss_curves
     from cymeans.plot.maps import clusters, iterations
     from cymeans.plot.scores import elbow, silhouette_by_k, silhouettes, stability_by_k
 
@@ -16,6 +17,7 @@ __all__ = [
     "correlations",
     "elbow",
     "iterations",
+    "loss_curves",
     "profile",
     "silhouette_by_k",
     "silhouettes",
