@@ -12,6 +12,7 @@ from pathlib import Path
 import cymeans
 import large_races
 import quality_races
+import regression_race
 import speed_races
 import study_races
 from measure import compete
@@ -28,7 +29,7 @@ from workloads import (
 
 HERE = Path(__file__).parent
 PACKAGES = ["cymeans", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans"]
-RACES = ["lloyd", "calls", "forms", "default", "small", "study", "large"]
+RACES = ["lloyd", "calls", "forms", "default", "small", "study", "large", "regression"]
 DEFAULT_FIT_WORKLOADS = ["pixels", "flights", "blobs", "patches", "fashion-256", "tokens"]
 LARGE_WORK = 5e7  # rows x features x clusters
 
@@ -118,6 +119,8 @@ def main() -> int:
             sections += large_races.dask_cluster(case, budget)
         if sys.platform == "linux":
             sections.append(large_races.mapped_file(options.data))
+    if "regression" in options.races:
+        sections.append(regression_race.regression(budget / 4))
 
     parts = ["# Benchmark results\n", describe_machine(), *(each.markdown() for each in sections)]
     (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")
