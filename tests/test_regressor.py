@@ -4,6 +4,7 @@ import pickle
 import signal
 import threading
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def awkward_problems():
     walks = rng.normal(size=(len(y), 40)).cumsum(axis=1)
     heavy_tails = rng.standard_cauchy(size=(len(y), 12))
     outlier = X * np.r_[1e6, np.ones(len(y) - 1)][:, None]
-    used = t < 0.2
+    used, ranks = t < 0.2, np.argsort(y)
     return {
         "flats": (np.c_[area, rooms], 200 * area + 9000 * rooms + 2e4 * X[:, 0]),
         "constant columns": (np.c_[X, np.full(len(y), 0.1), np.zeros(len(y))], y),
@@ -71,6 +72,9 @@ def awkward_problems():
         "wild scales": (X * np.logspace(-100, 100, 5), y),
         "far from the origin": (X + 1e9, y + 1e9),
         "heavy tails": (heavy_tails, heavy_tails.sum(axis=1) + extra),
+        "sorted": (X[ranks], y[ranks]),
+        "integers": (np.int16(1000 * X), np.int64(100 * y)),
+        "booleans": (X > 0, y),
         "outlier": (outlier, y),
         "almost no noise": linear(noise=1e-10),
         "no noise": linear(noise=0),
@@ -124,10 +128,20 @@ def test_a_batch_may_span_the_pauses_for_ctrl_c():
     assert_allclose([*model.coef_, model.intercept_], textbook(X, y, None, 0.5, 250_000, 1)[0])
 
 
-def test_a_long_order_visits_each_row_once(monkeypatch):
-    monkeypatch.setattr(_regressor, "_ROWS_PER_SHUFFLE", 30)
-    order = _regressor._shuffled(np.arange(100), _regressor.Randomness(0))
-    assert sorted(order) == list(range(100))
+@pytest.mark.parametrize("count", [1, 7, 8, 1001, 9001])
+def test_an_order_shuffled_as_runs_keeps_each_visit(monkeypatch, count):
+    monkeypatch.setattr(_regressor, "_LEAST_RUNS", 4)
+    order = _regressor._shuffled(np.arange(count) // 2, _regressor.Randomness(0))
+    assert_array_equal(np.sort(order), np.arange(count) // 2)
+
+
+@pytest.mark.parametrize("method", ["sgd", "minibatch"])
+def test_one_epoch_suffices_for_a_long_sorted_series(method):
+    rng, t = np.random.default_rng(0), np.arange(300_000)
+    X = np.c_[1.7e9 + t, np.sin(t / 5000), t % 32 == 0, t % 256]
+    y = (X / X.std(axis=0)).sum(axis=1) + np.sin(t / 9000) + rng.normal(size=len(t))
+    model = GradientDescentRegressor(method, max_iter=1, random_state=0).fit(X, y)
+    assert excess(model, X, y) < 0.01
 
 
 @each_method
@@ -136,7 +150,7 @@ def test_a_long_order_visits_each_row_once(monkeypatch):
 def test_the_defaults_reach_the_least_squares_loss(name, fit_intercept, method):
     model = GradientDescentRegressor(method, fit_intercept=fit_intercept, random_state=0)
     model.fit(*AWKWARD[name])
-    assert model.converged_
+    assert model.converged_ is True
     assert excess(model, *AWKWARD[name]) < 0.002
     assert model.n_iter_ == len(model.loss_history_) <= model.n_features_in_ + 5
     assert np.diff(model.loss_history_).max(initial=0) <= 1e-6 * model.loss_history_[0] + 1e-28
@@ -212,6 +226,18 @@ def test_the_rounding_of_collinear_float32_columns_is_not_fitted():
 
 
 @each_method
+@pytest.mark.parametrize("tol", [1e-3, 0])
+def test_the_rounding_of_distant_collinear_columns_does_not_spoil_predictions(method, tol):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        factors, y = rng.normal(size=(10, 2)), rng.normal(size=10)
+        X = factors @ rng.normal(size=(2, 20)) + 1e6
+        model = GradientDescentRegressor(method, tol=tol, random_state=0).fit(X, y)
+        expected = GradientDescentRegressor(tol=0).fit(factors, y).predict(factors)
+        assert_allclose(model.predict(X), expected, atol=1e-3)
+
+
+@each_method
 @pytest.mark.parametrize("rate", [1e-3, 1e300])
 def test_divergence_raises_and_keeps_the_earlier_fit(method, rate):
     X, y = AWKWARD["flats"]
@@ -273,14 +299,46 @@ def test_ctrl_c_stops_a_fit(method):
     assert not hasattr(model, "coef_")
 
 
-def test_frames_and_pickles():
+@each_method
+def test_a_frame_of_mixed_types_fits_like_its_array(method):
+    X, y = linear(n_features=3)
+    frame = pd.DataFrame({"a": X[:, 0], "b": np.int64(9 * X[:, 1]), "c": X[:, 2] > 0})
+    array, weights = frame.to_numpy(float), np.arange(len(y)) % 3
+    model = GradientDescentRegressor(method, random_state=0)
+    expected = model.fit(array, y, weights).predict(array)
+    assert_array_equal(model.fit(frame, pd.Series(y), pd.Series(weights)).predict(frame), expected)
+    assert list(model.feature_names_in_) == list("abc")
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.float16])
+def test_predict_takes_a_large_array_of_any_type(dtype):
+    model = GradientDescentRegressor().fit(*linear(n_features=67))
+    X = np.random.default_rng(0).integers(0, 100, (2**16, 67), np.int8).astype(dtype)
+    assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_, atol=1e-10)
+
+
+def test_a_pickle_is_versioned_and_names_nothing_private():
     X, y = linear()
-    frame = pd.DataFrame(X, columns=list("abcde"))
-    model = pickle.loads(pickle.dumps(GradientDescentRegressor().fit(frame, pd.Series(y))))
-    assert list(model.feature_names_in_) == list("abcde")
-    assert_array_equal(model.predict(frame), GradientDescentRegressor().fit(X, y).predict(X))
+    model = GradientDescentRegressor("sgd", random_state=0).fit(X, y)
+    stored = pickle.dumps(model)
+    assert b"cymeans._" not in stored
+    assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        model.__setstate__(model.__getstate__() | {"cymeans_format": 99})
+
+
+def test_a_model_stored_in_format_1_opens():
+    # GradientDescentRegressor("sgd", tol=0, random_state=0), fitted on the data below.
+    path = Path(__file__).parent / "stored" / "regressor-format-1.pickle"
+    model = pickle.loads(path.read_bytes())
+    frame, y = pd.DataFrame({"area": [50, 80, 120], "rooms": [2, 3, 3]}), [130, 200, 280]
+    assert repr(model) == "GradientDescentRegressor(method='sgd', tol=0, random_state=0)"
+    assert_allclose([*model.coef_, model.intercept_], [2, 10, 10])
+    assert_allclose(model.predict(frame), y)
+    assert (model.n_iter_, len(model.loss_history_), model.converged_) == (3, 3, True)
     with pytest.raises(ValueError, match="another order"):
-        model.predict(frame[list("edcba")])
+        model.predict(frame[["rooms", "area"]])
+    assert model.fit(np.array(frame), y).score(frame, y) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -309,7 +367,7 @@ def test_a_bad_parameter_is_named(setting):
         (([[1], [np.inf]], [1, 2], [1, 0]), "X contains infinity at row 1"),
         (([[np.inf], [1]], [1, 2]), "X contains infinity at row 0"),
         (([[1], [1e200]], [1, 2]), "X contains 1e\\+200"),
-        (([[1, 0], [2, 1e-200]], [1, 2]), "Column 1 of X varies by only 1e-200"),
+        (([[1, 0], [2, 1e-200]], [1, 2]), r"X\[:, 1\] differ by at most 1e-200"),
         (([[1], [2]], [1, np.nan]), "y contains NaN at row 1"),
         (([[1], [2]], [1, 2, 3]), "y must have shape"),
         (([[1], [2]], [[1, 2], [3, 4]]), "y must have shape"),

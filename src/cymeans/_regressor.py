@@ -7,7 +7,6 @@ origin that the kernels subtract and a rate for each column, so it needs no copy
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,7 @@ from cymeans._engine.randomness import Randomness
 from cymeans._errors import DivergenceError
 from cymeans._estimator import Estimator
 from cymeans._inputs import as_matrix, as_numbers, as_weights, is_sparse
-from cymeans._kernels.limits import MAX_MAGNITUDE, MIN_SPREAD, check_values
+from cymeans._kernels.limits import MAX_MAGNITUDE, MIN_SPREAD, check_spread, check_values
 from cymeans._parameters import (
     check_amount,
     check_choice,
@@ -35,6 +34,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 # A spread below this share of a column's mean is rounding, which must not be scaled up.
 _LEAST_RELATIVE_SPREAD = 16 * _EPSILON
+# Any column that check_spread passes has this standard deviation, unless weights hide its rows.
+_LEAST_SPREAD = 1e-6 * MIN_SPREAD
 # A loss this many times the starting one has diverged; waiting for it leaves a curve to look at.
 _RUNAWAY_GROWTH = 1e3
 # Noisy steps from a start that was already near the optimum may end this many times above it.
@@ -60,8 +61,11 @@ _DIRECTION_BYTES = 32_000_000
 # The largest curvature is needed only within a factor of two, and these reach that.
 _PROBE_ROWS, _PROBE_ITERATIONS = 256, 6
 
-# NumPy cannot be interrupted while it shuffles or copies; these take a tenth of a second at most.
-_ROWS_PER_SHUFFLE = 2**22
+# Beyond this many rows, a full shuffle and its cache misses would take twice as long as the steps.
+_LEAST_RUNS = 2**16
+# A run then fills a page, and the runs that take turns fit in the second cache.
+_LONGEST_RUN, _RUNS_TOGETHER = 32, 256
+# NumPy cannot be interrupted while it copies, and transposes quickest in pieces that fit the cache.
 _VALUES_PER_COPY = 2**16
 
 
@@ -144,7 +148,9 @@ class GradientDescentRegressor(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit y to the rows of X, each counting `sample_weight` times."""
-        rate, batch_size = _check_rate(self.learning_rate), self._rows_per_step()
+        method = check_choice(self.method, "method", ("batch", "sgd", "minibatch"))
+        rate = _check_rate(self.learning_rate)
+        batch_size = check_count(self.batch_size, "batch_size")
         max_iter, tol = check_count(self.max_iter, "max_iter"), check_amount(self.tol, "tol")
         check_random_state(self.random_state)
         matrix = _with_adjacent_features(as_matrix(_require_dense(X)))
@@ -154,7 +160,8 @@ class GradientDescentRegressor(Estimator):
             check_flag(self.fit_intercept, "fit_intercept"),
             check_flag(self.standardize, "standardize"),
         )
-        batch_size, randomness = min(batch_size, len(matrix)), Randomness(self.random_state)
+        batch_size = {"batch": len(matrix), "sgd": 1}.get(method, min(batch_size, len(matrix)))
+        randomness = Randomness(self.random_state)
         if rate is None:
             points = _conjugate_descent(problem, _proposer(problem, batch_size, randomness))
             tol = max(tol, _EPSILON)
@@ -177,7 +184,7 @@ class GradientDescentRegressor(Estimator):
             "coef_": coef,
             "intercept_": intercept,
             "n_iter_": len(losses),
-            "converged_": converged,
+            "converged_": bool(converged),
             "loss_history_": problem.in_units_of_y(losses),
             "n_features_in_": matrix.shape[1],
         }
@@ -210,11 +217,6 @@ class GradientDescentRegressor(Estimator):
         from sklearn.utils import RegressorTags, Tags, TargetTags
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
-
-    def _rows_per_step(self) -> int:
-        batch_size = check_count(self.batch_size, "batch_size")
-        sizes = {"batch": sys.maxsize, "sgd": 1, "minibatch": batch_size}
-        return sizes[check_choice(self.method, "method", sizes)]
 
     def _rows(self, X: np.ndarray, weights: np.ndarray | None = None) -> _kernels.active.Rows:
         return _kernels.active.Rows(X, weights, threads_for(X, 1, check_n_threads(self.n_threads)))
@@ -265,13 +267,16 @@ class _Problem:
         means, squares, products = _kernels.active.column_moments(rows, pivot, self.targets)
         if not (np.abs(pivot) + np.sqrt(squares) <= MAX_MAGNITUDE).all():
             check_values(X, "X")
+        for column in np.flatnonzero((squares <= MIN_SPREAD**2) & (np.hypot(means, products) > 0)):
+            check_spread(np.append(X[:, column], pivot[column])[:, None], f"X[:, {column}]")
         means[-1 if fit_intercept else 0 :] = 0
         self.center = pivot + means
         spread = np.sqrt(np.maximum(squares - means**2, 0))
-        _check_constant(X, weights, pivot, np.flatnonzero(spread[:-1] <= MIN_SPREAD))
-        varies = spread > np.maximum(_LEAST_RELATIVE_SPREAD * np.abs(self.center), MIN_SPREAD)
+        varies = spread > np.maximum(_LEAST_RELATIVE_SPREAD * np.abs(self.center), _LEAST_SPREAD)
         self.scaling = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
-        rounding = float(np.finfo(X.dtype).eps) / 4 * np.hypot(spread, self.center) * self.scaling
+        # Finer differences than these would be lost in the rounding of `predict`.
+        precision = max(float(np.finfo(X.dtype).eps) / 4, 2 * _LEAST_RELATIVE_SPREAD)
+        rounding = precision * np.hypot(spread, self.center) * self.scaling
         # A column that does not vary has no gradient, so any curvature will do for it.
         self.least_curvature = np.where(varies, np.clip(rounding**2, *_NO_CURVATURE), 1)
         self.stride = max(1, len(X) // max(_SAMPLE_ROWS_PER_COLUMN * len(pivot), _LEAST_SAMPLE))
@@ -338,7 +343,7 @@ def _textbook_descent(
         if batch_size == len(targets):  # measuring the last loss found this step's gradient
             coef = point.coef - rates * point.gradient
         else:
-            order = _shuffled(np.arange(len(targets)), randomness)
+            order = randomness.stream.permutation(len(targets))
             coef, _ = _kernels.active.descend(
                 rows, origin, point.coef, targets, order, batch_size, rates, None
             )
@@ -369,7 +374,7 @@ def _conjugate_descent(
     room = max(_DIRECTION_BYTES, X.nbytes // 4) // (2 * point.coef.nbytes)
     # Each direction has curvature 1, and its image is the change of the gradient along it.
     directions, images = np.empty((2, max(2, min(width, len(X), room)), width))
-    count, rounding = 0, 0.0
+    count, rounding, restart_loss = 0, 0.0, point.loss
     while True:
         if count == len(directions):  # the last one alone keeps plain gradients conjugate
             directions[0], images[0], count = directions[-1], images[-1], 1
@@ -382,11 +387,13 @@ def _conjugate_descent(
         )
         effect = math.sqrt(2 * rise)
         overlap = np.abs(_apply(directions[:count], image)).max(initial=0)
-        if not (effect > _LEAST_EFFECT and overlap < _MOST_OVERLAP * effect):
+        # Far from the origin, the rounding of the input itself can pass for an effect.
+        noise = _LEAST_RELATIVE_SPREAD * np.abs(direction * problem.origin).sum()
+        if not (effect > max(_LEAST_EFFECT, noise) and overlap < _MOST_OVERLAP * effect):
             yield (point := problem.at(point.coef))
-            if not count:  # starting afresh would only repeat this epoch
+            if not point.loss < restart_loss:  # starting afresh would gain nothing again
                 return
-            count, rounding = 0, 0.0
+            count, rounding, restart_loss = 0, 0.0, point.loss
             continue
         directions[count], images[count] = direction / effect, image / effect
         count += 1
@@ -412,24 +419,29 @@ def _proposer(
     After the first epoch, whose start is too poor to gain by it, steps use Johnson and Zhang's
     variance reduction (SVRG): the full gradient at the start, plus the change in the batch's since.
     """
-    kernels, origin, n_rows = _kernels.active, problem.origin, len(problem.targets)
-    if batch_size == n_rows or not problem.scaling.any():
+    kernels, origin, X = _kernels.active, problem.origin, problem.rows.array
+    if batch_size == len(X) or not problem.scaling.any():
         return lambda point: -problem.rates * point.gradient
 
     # A row that would force a small rate on the rest is visited more often, at part of its weight.
     weights = 1.0 if problem.rows.weights is None else problem.rows.weights
     curvatures = weights * kernels.row_products(problem.rows, origin, problem.rates, True)
     visits = np.ceil(curvatures / (2 * curvatures.mean())).astype(np.intp)
-    order = _shuffled(np.repeat(np.arange(n_rows), visits), randomness)
-    shares = len(order) / n_rows / np.maximum(visits, 1)
-    rows = kernels.Rows(problem.rows.array, weights * shares, 1)
+    order = _shuffled(np.repeat(np.arange(len(X)), visits), randomness)
+    shares = len(order) / len(X) / np.maximum(visits, 1, out=visits)
 
     # The largest curvature of one row, or about that of a batch (Ma, Bassily and Belkin).
-    curvature = float((curvatures * shares).max())
-    if batch_size > 1:
-        overall = _largest_curvature(problem, rows, order[:_PROBE_ROWS], randomness)
-        curvature = min(curvature, overall + curvature / batch_size)
-    rates = problem.rates / curvature
+    curvature = float(np.multiply(curvatures, shares, out=curvatures).max())
+    shares *= weights
+    if batch_size > 1:  # power iteration on some rows
+        chosen, scaling = order[:_PROBE_ROWS], np.sqrt(problem.rates)
+        probe = kernels.Rows(X[chosen], shares[chosen], 1)
+        vector = randomness.stream.uniform(-1, 1, len(scaling))
+        for _ in range(_PROBE_ITERATIONS):
+            vector *= scaling / (math.hypot(*vector) or 1)
+            vector = scaling * kernels.loss_and_gradient(probe, origin, vector, None)[1]
+        curvature = min(curvature, math.hypot(*vector) + curvature / batch_size)
+    rows, rates = kernels.Rows(X, shares, 1), problem.rates / curvature
 
     def propose(point: _Point) -> np.ndarray:
         step = -rates * point.gradient
@@ -440,27 +452,9 @@ def _proposer(
     return propose
 
 
-def _largest_curvature(
-    problem: _Problem, rows: _kernels.active.Rows, chosen: np.ndarray, randomness: Randomness
-) -> float:
-    """Power iteration on some rows."""
-    assert rows.weights is not None
-    probe = _kernels.active.Rows(rows.array[chosen], rows.weights[chosen], 1)
-    scaling = np.sqrt(problem.rates)
-    vector = randomness.stream.uniform(-1, 1, len(scaling))
-    for _ in range(_PROBE_ITERATIONS):
-        vector *= scaling / (_length(vector) or 1)
-        vector = scaling * _kernels.active.loss_and_gradient(probe, problem.origin, vector, None)[1]
-    return _length(vector)
-
-
 def _apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """``matrix @ vector`` without BLAS, whose rounding depends on its number of threads."""
     return np.einsum("ij,j->i", matrix, vector)
-
-
-def _length(vector: np.ndarray) -> float:
-    return _root_mean_square(vector, None) * math.sqrt(len(vector))
 
 
 def _mean(values: np.ndarray, weights: np.ndarray | None) -> float:
@@ -479,10 +473,12 @@ def _root_mean_square(values: np.ndarray, weights: np.ndarray | None) -> float:
 
 
 def _shuffled(order: np.ndarray, randomness: Randomness) -> np.ndarray:
-    """Long orders are shuffled in parts, each of which is spread evenly over the whole."""
-    n_parts = math.ceil(len(order) / _ROWS_PER_SHUFFLE)
-    parts = [randomness.stream.permutation(order[part::n_parts]) for part in range(n_parts)]
-    return parts[0] if n_parts == 1 else np.concatenate(parts)
+    """A long order is shuffled as runs. They take turns, so no batch is made of neighbours."""
+    length = min(max(len(order) // _LEAST_RUNS, 1), _LONGEST_RUN)
+    starts = length * randomness.stream.permutation(math.ceil(len(order) / length))
+    starts = np.append(starts, np.full(-len(starts) % _RUNS_TOGETHER, len(order)))
+    places = starts.reshape(-1, 1, _RUNS_TOGETHER) + np.arange(length)[:, None]
+    return order[places[places < len(order)]]
 
 
 def _check_rate(value: Any) -> float | None:
@@ -519,16 +515,3 @@ def _with_adjacent_features(X: np.ndarray) -> np.ndarray:
     for start in range(0, len(X), step):
         copy[start : start + step] = X[start : start + step]
     return copy
-
-
-def _check_constant(
-    X: np.ndarray, weights: np.ndarray | None, pivot: np.ndarray, columns: np.ndarray
-) -> None:
-    """Raise for a column that varies, but so little that it would pass for a constant one."""
-    used = slice(None) if weights is None else weights > 0
-    for column in columns:
-        if 0 < (spread := np.abs(X[used, column] - pivot[column]).max()) <= MIN_SPREAD * len(X):
-            raise ValueError(
-                f"Column {column} of X varies by only {spread:g}; squares underflow for "
-                f"differences near {MIN_SPREAD:g} and below. Rescale the data."
-            )

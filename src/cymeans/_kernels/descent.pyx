@@ -16,8 +16,17 @@ cdef enum:
     VALUES_PER_STRETCH = 1 << 24
     # Far enough ahead to hide a cache miss, near enough to stay in the first cache.
     PREFETCH_BYTES = 4096
+    # Points closer together hardly differ, so the mean point skips them.
+    VISITS_PER_POINT = 16
     # Reading a value from memory costs as much as this many multiply-adds of a tile.
     STREAM_WORK = 24
+
+
+cdef struct Step:  # what ends a batch
+    double share  # of the summed gradient; zero while the batch goes on
+    double* point
+    const double* rates
+    const double* drift
 
 
 cdef inline dvec gaps_at(
@@ -30,6 +39,20 @@ cdef inline dvec gaps_at(
 
 cdef inline void add_product(double* total, dvec a, dvec b) noexcept nogil:
     dvec_store(total, dvec_muladd(a, b, dvec_load(total)))
+
+
+cdef inline void settle(Step step, double* gradient, Py_ssize_t at, dvec total) noexcept nogil:
+    """Keep this part of the gradient, or spend it on the step."""
+    cdef dvec moved
+    if step.share:
+        moved = dvec_muladd(
+            dvec_mul(dvec_load(step.rates + at), dvec_splat(step.share)),
+            total,
+            dvec_add(dvec_load(step.point + at), dvec_load(step.drift + at)),
+        )
+        dvec_store(step.point + at, moved)
+        total = dvec_splat(0)
+    dvec_store(gradient + at, total)
 
 
 @cython.final
@@ -50,6 +73,7 @@ cdef class LinearPass(Kernel):
     cdef double* out
     cdef Py_ssize_t block_size  # the values that a block writes to `out`
     cdef bint squared
+    cdef Step step
 
     def __init__(self, Rows rows not None, origin, coef, targets):
         self.attach(rows)
@@ -121,7 +145,7 @@ cdef class LinearPass(Kernel):
     cdef inline double add_gradient(
         self, Py_ssize_t start, Py_ssize_t stop, double* gradient
     ) noexcept nogil:
-        """The loop of all three methods. Returns these visits' weighted sum of squared errors."""
+        """The loop of all three methods, then `step`. Returns the sum of weight * error^2."""
         if self.rows.matrix.single:
             return add_visits(self, <const float*>NULL, start, stop, gradient)
         return add_visits(self, <const double*>NULL, start, stop, gradient)
@@ -158,27 +182,30 @@ cdef inline double add_visits(
     """`kind` only selects the type of the values."""
     cdef double squares = 0
     while start + ROWS_TOGETHER <= stop:
-        squares += add_rows(model, kind, start, ROWS_TOGETHER, gradient)
+        squares += add_rows(model, kind, start, ROWS_TOGETHER, stop, gradient)
         start += ROWS_TOGETHER
     while start < stop:
-        squares += add_rows(model, kind, start, 1, gradient)
+        squares += add_rows(model, kind, start, 1, stop, gradient)
         start += 1
     return squares
 
 
 cdef inline double add_rows(
-    LinearPass model, const real* kind, Py_ssize_t start, int count, double* gradient
+    LinearPass model, const real* kind, Py_ssize_t start, int count, Py_ssize_t stop, double* sums
 ) noexcept nogil:
     cdef const real* rows[ROWS_TOGETHER]
     cdef const real* ahead[ROWS_TOGETHER]
     cdef Py_ssize_t indices[ROWS_TOGETHER]
     cdef dvec factors[ROWS_TOGETHER]
     cdef dvec last_gaps[ROWS_TOGETHER]
-    cdef dvec total
+    cdef dvec total, waiting = dvec_splat(0)
     cdef const double* origin = model.origin
     cdef const double* coef = model.coef
     cdef Py_ssize_t i, at, tail = model.tail
     cdef double error, weighted, squares = 0
+    cdef Step step = model.step
+    if start + count < stop:
+        step.share = 0
     for i in range(count):
         ahead[i] = <const real*>model.row_ahead(start + i)
         indices[i] = model.order[start + i] if model.order else start + i
@@ -189,26 +216,31 @@ cdef inline double add_rows(
     at = 0
     while at < tail:
         for i in range(count):
-            prefetch(ahead[i] + at)
+            prefetch(ahead[i] + (at >> 1))  # half here, half below: memory is never idle
             factors[i] = dvec_muladd(
                 gaps_at(rows[i], origin, at, DLANES), dvec_load(coef + at), factors[i]
             )
+        if count == 1:  # two sums take turns, so that neither waits for the last addition
+            factors[0], waiting = waiting, factors[0]
         at += DLANES
+    if count == 1:
+        factors[0] = dvec_add(factors[0], waiting)
 
-    total = dvec_load(gradient + tail)
+    total = dvec_load(sums + tail)
     for i in range(count):
         error = dvec_total(factors[i]) - (model.targets[indices[i]] if model.targets else 0.0)
         weighted = model.rows.weight(indices[i]) * error
         squares += weighted * error
         factors[i] = dvec_splat(weighted)
         total = dvec_muladd(last_gaps[i], factors[i], total)
-    dvec_store(gradient + tail, total)
+    settle(step, sums, tail, total)
     at = 0
     while at < tail:
-        total = dvec_load(gradient + at)
+        total = dvec_load(sums + at)
         for i in range(count):
+            prefetch(ahead[i] + ((tail + at) >> 1))
             total = dvec_muladd(gaps_at(rows[i], origin, at, DLANES), factors[i], total)
-        dvec_store(gradient + at, total)
+        settle(step, sums, at, total)
         at += DLANES
     return squares
 
@@ -280,38 +312,27 @@ def descend(Rows rows, origin, coef, targets, order not None, Py_ssize_t batch_s
     model.order, model.n_visits = rows.indices_of(order), len(order)
     if batch_size < 1:
         raise ValueError("a batch needs a row")
-    cdef const double* rate_of = model.padded(rates)
-    cdef const double* drift_of = model.padded(drift)
+    model.step = Step(0, model.coef, model.padded(rates), model.padded(drift))
     cdef double* gradient = model.padded(None)
-    cdef double* points = model.padded(None)  # their sum
-    cdef double* point = model.coef
-    cdef Py_ssize_t at, stop, pause, batch_stop, visit = 0, batch_start = 0, width = model.width
-    cdef dvec share, moved
+    cdef double* point_sum = model.padded(None)
+    cdef Py_ssize_t i, stop, pause, batch_stop, visit = 0, batch_start = 0, summed = 0
     while visit < model.n_visits:
-        pause = min(visit + ceil_div(VALUES_PER_STRETCH, width + 32), model.n_visits)
+        pause = min(visit + ceil_div(VALUES_PER_STRETCH, model.width + 32), model.n_visits)
         with nogil:
             while visit < pause:
                 batch_stop = min(batch_start + batch_size, model.n_visits)
                 stop = min(batch_stop, pause)
+                model.step.share = 0
+                if stop == batch_stop:
+                    model.step.share, batch_start = -1.0 / (stop - batch_start), stop
                 model.add_gradient(visit, stop, gradient)
                 visit = stop
-                if visit < batch_stop:
-                    break
-                share = dvec_splat(-1.0 / (batch_stop - batch_start))
-                batch_start, at = batch_stop, 0
-                while at < width:
-                    moved = dvec_muladd(
-                        dvec_mul(dvec_load(rate_of + at), share),
-                        dvec_load(gradient + at),
-                        dvec_add(dvec_load(point + at), dvec_load(drift_of + at)),
-                    )
-                    dvec_store(point + at, moved)
-                    dvec_store(points + at, dvec_add(dvec_load(points + at), moved))
-                    dvec_store(gradient + at, dvec_splat(0))
-                    at += DLANES
+                if model.step.share and visit >= min(summed + VISITS_PER_POINT, model.n_visits):
+                    for i in range(model.width):
+                        point_sum[i] += (visit - summed) * model.coef[i]
+                    summed = visit
         PyErr_CheckSignals()
-    cdef Py_ssize_t n_steps = ceil_div(model.n_visits, batch_size)
-    return model.divided(point, 1, 1)[0], model.divided(points, 1, n_steps)[0]
+    return model.divided(model.coef, 1, 1)[0], model.divided(point_sum, 1, model.n_visits)[0]
 
 
 @cython.final
