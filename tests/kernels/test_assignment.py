@@ -21,7 +21,7 @@ def make_assigner(request, kernels):
     def make(rows, k, bounds=True):
         if k % 2:  # too little to keep every rounded row
             rows.bytes_to_keep = len(rows.array) * (64 + rows.array.shape[1])
-        return ASSIGNERS[name](kernels, rows, k, bounds, name != request.param)
+        return ASSIGNERS[name](kernels, rows, k, bounds, 0 if name == request.param else 3)
 
     return make
 
@@ -113,4 +113,4 @@ def test_more_features_than_the_rounding_bound_allows(kernels, make_assigner):
 def test_centers_of_the_wrong_shape_are_not_read(kernels):
     X = blobs(50, 3)
     with pytest.raises(TypeError, match="one per cluster"):
-        kernels.make_assigner(kernels.Rows(X, None, 1), 4, True).assign(X[:3])
+        kernels.make_assigner(kernels.Rows(X, None, 1), 4, 9).assign(X[:3])

@@ -129,7 +129,7 @@ class Dataset:
 
     def nearest(self, centers: np.ndarray) -> np.ndarray:
         """One assignment, with no bounds kept for another."""
-        labels = _kernels.active.make_assigner(self.rows, len(centers), False).assign(centers)
+        labels = _kernels.active.make_assigner(self.rows, len(centers), 1).assign(centers)
         if self.cosine:
             labels[self.zero_rows()] = 0
         return labels

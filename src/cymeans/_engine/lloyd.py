@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -90,7 +91,8 @@ def run_lloyd(
     data: Dataset, centers: np.ndarray, settings: Settings, randomness: Randomness
 ) -> Run:
     """Iterate from `centers`, which are overwritten."""
-    return iterate(Partition(data, len(centers)), centers, settings, randomness)
+    partition = Partition(data, len(centers), min(settings.max_iter + 1, sys.maxsize))
+    return iterate(partition, centers, settings, randomness)
 
 
 def iterate(

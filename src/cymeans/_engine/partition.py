@@ -11,10 +11,10 @@ from cymeans._engine.dataset import Dataset
 
 
 class Partition:
-    def __init__(self, data: Dataset, n_clusters: int) -> None:
+    def __init__(self, data: Dataset, n_clusters: int, most_passes: int) -> None:
         self.data = data
         self.rows = rows = data.rows
-        self._assigner = _kernels.active.make_assigner(rows, n_clusters, True)
+        self._assigner = _kernels.active.make_assigner(rows, n_clusters, most_passes)
         self.labels = self._assigner.labels
         self.sums = _kernels.active.ClusterSums(rows, n_clusters)
 

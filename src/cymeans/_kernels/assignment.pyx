@@ -6,16 +6,17 @@ cdef enum:
     ROW_WORK = 200  # whatever its length
     # Packing the centres costs about as much as measuring this many rows directly.
     FEWEST_SCREENED_ROWS = 8
-    # From these on, the coarse screen repays packing the centres twice, and rounding each row for
-    # a single pass.
+    # From these on, the coarse screen repays packing the centres twice, rounding a row for one
+    # pass, and keeping the rounded rows.
     FEWEST_COARSE_ROWS = 512
     FEWEST_COARSE_CLUSTERS = 32
+    FEWEST_PASSES_TO_KEEP = 5
 
 
 cdef enum Tier:
-    KEPT  # the coarse screen, on rows that it has kept
-    ROUNDED  # the same on rows that are rounded as they are read
-    FINE
+    FINE = 0
+    KEPT = 1  # the coarse screen, on rows that it has kept
+    ROUNDED = 2  # the same on rows that are rounded as they are read
 
 
 cdef class Assigner(Kernel):
@@ -106,6 +107,7 @@ cdef class ScreenedAssigner(Assigner):
     cdef float* drifts  # by centre
     cdef Scratch due_lists
     cdef Coarse coarse
+    cdef int tiers  # beside FINE
     cdef bint uses_coarse
     cdef Scratch credits  # by thread: the rows that the coarse screen settled, less the others
     cdef Scratch spare_words
@@ -130,17 +132,18 @@ cdef class ScreenedAssigner(Assigner):
         return 0
 
     @cython.final
-    cdef int setup_coarse(self, bint for_panel_tiles, Py_ssize_t bytes_to_keep) except -1:
+    cdef int setup_coarse(self, int tiers, bint for_panel_tiles, Py_ssize_t n_bytes) except -1:
         cdef int thread
-        self.uses_coarse = not self.sparse and self.n_features <= MOST_COARSE_FEATURES
+        self.tiers = tiers
+        self.uses_coarse = tiers and not self.sparse and self.n_features <= MOST_COARSE_FEATURES
         if not self.uses_coarse:
             return 0
         prepare_coarse(&self.coarse, self, &self.screen, self.n_clusters, for_panel_tiles)
         self.credits = self.allocate_scratch(1, sizeof(Py_ssize_t))
         for thread in range(self.n_threads):
             self.credit(thread)[0] = BLOCK_ROWS
-        if self.keeps_bounds:
-            keep_rounded_rows(&self.coarse, self, bytes_to_keep)
+        if tiers & KEPT:
+            keep_rounded_rows(&self.coarse, self, n_bytes)
             self.spare_words = self.allocate_scratch(self.coarse.screen.width, sizeof(float))
         return 0
 
@@ -180,8 +183,8 @@ cdef class ScreenedAssigner(Assigner):
         else:
             for i in range(count):
                 due[i] = i
-        cdef bint kept = first + count <= self.coarse.kept.n_rows
-        if kept and self.coarse.stale and self.uses_coarse:
+        cdef Tier tier = KEPT if first + count <= self.coarse.kept.n_rows else ROUNDED
+        if tier == KEPT and self.coarse.stale and self.uses_coarse:
             renew_kept_rows(
                 &self.coarse,
                 self,
@@ -190,8 +193,8 @@ cdef class ScreenedAssigner(Assigner):
                 <float*>mine(self.spare_words, thread),
                 thread,
             )
-        if self.uses_coarse and self.credit(thread)[0] > 0:
-            n_left = self.screen_rows(first, due, n_due, KEPT if kept else ROUNDED, has_bounds, thread)
+        if self.uses_coarse and self.tiers & tier and self.credit(thread)[0] > 0:
+            n_left = self.screen_rows(first, due, n_due, tier, has_bounds, thread)
             self.credit(thread)[0] += n_due - 2 * n_left
             n_due, has_bounds = n_left, self.keeps_bounds
         for i in range(self.screen_rows(first, due, n_due, FINE, has_bounds, thread)):
@@ -237,15 +240,17 @@ cdef class ScreenedAssigner(Assigner):
             pack_center(&self.screen, slot, values)
 
 
-def make_assigner(Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds):
-    """The fastest assigner for this shape. Bounds pay from the second set of centres on."""
+def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_passes):
+    """The fastest assigner for this shape, and for this many sets of centres."""
+    cdef bint keep_bounds = most_passes > 1
     if rows.n_values < FEWEST_SCREENED_ROWS * rows.matrix.n_features // (
         SPARSE_WORK if is_sparse(&rows.matrix) else 1
     ):
         return Assigner(rows, n_clusters)
-    cdef bint coarse = PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS and (
-        keep_bounds or n_clusters >= FEWEST_COARSE_CLUSTERS
-    )
+    cdef int tiers = FINE
+    if PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS:
+        tiers |= KEPT if most_passes >= FEWEST_PASSES_TO_KEEP else FINE
+        tiers |= ROUNDED if n_clusters >= FEWEST_COARSE_CLUSTERS else FINE
     if suits_panels(rows, n_clusters, keep_bounds):
-        return PanelAssigner(rows, n_clusters, keep_bounds, coarse)
-    return LaneAssigner(rows, n_clusters, keep_bounds, coarse)
+        return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
+    return LaneAssigner(rows, n_clusters, keep_bounds, tiers)

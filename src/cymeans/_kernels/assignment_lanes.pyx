@@ -7,13 +7,12 @@ cdef class LaneAssigner(ScreenedAssigner):
     cdef float* losses
     cdef Scratch tiles
 
-    def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, bint coarse):
+    def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, int tiers):
         self.setup(rows, n_clusters)
         if self.sparse:
             raise TypeError("lane tiles take dense rows")
         self.setup_screen(keep_bounds, False)
-        if coarse:
-            self.setup_coarse(False, rows.bytes_to_keep)
+        self.setup_coarse(tiers, False, rows.bytes_to_keep)
         self.tiles = lane_tile_scratch(self)
         if keep_bounds:
             self.margins = <float*>self.allocate(self.n_rows + LANES, sizeof(float))

@@ -41,7 +41,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         Rows rows not None,
         Py_ssize_t n_clusters,
         bint keep_bounds,
-        bint coarse,
+        int tiers,
         Py_ssize_t max_groups=0,
     ):
         self.setup(rows, n_clusters)
@@ -56,8 +56,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         grouping.n_groups = ceil_div(grouping.n_panels, grouping.panels_per_group)
         grouping.stride = round_up(grouping.n_groups, LANES)
         self.batches = allocate_batches(self, grouping)
-        if coarse:
-            self.setup_coarse(True, rows.bytes_to_keep - 4 * self.n_rows * grouping.stride)
+        self.setup_coarse(tiers, True, rows.bytes_to_keep - 4 * self.n_rows * grouping.stride)
         if keep_bounds:
             self.slot_of = <int*>self.allocate(n_clusters, sizeof(int))
             self.group_of = <int*>self.allocate(n_clusters, sizeof(int))
@@ -151,7 +150,9 @@ cdef class PanelAssigner(ScreenedAssigner):
                 batch.sparse_rows[i] = sparse_row_at(batch.matrix, row)
                 screened_row = screen_sparse_row(&self.screen, batch.sparse_rows + i, slot)
             else:
-                values = kept_row(&self.coarse, row) if tier == KEPT else batch.values + i * batch.width
+                values = batch.values + i * batch.width
+                if tier == KEPT:
+                    values = kept_row(&self.coarse, row)
                 batch.rows[i] = values
                 if tier == ROUNDED:
                     round_row(&self.coarse, self.row(row, thread), values)

@@ -140,7 +140,8 @@ class Block:
         # Held outside the block meanwhile, so that a task that fails leaves no half-made state.
         partition, self._partition, n_moved = self._partition, None, 0
         if partition is None or not all(map(np.array_equal, labelling, self._labelling or ())):
-            partition = partition or Partition(self.data, len(labelling.centers))
+            # As for two passes: a worker could not spill the rounded rows that more would keep.
+            partition = partition or Partition(self.data, len(labelling.centers), 2)
             n_moved = partition.assign(labelling.centers)
             rows = labelling.moved_rows - self._first_row
             if (mine := (rows >= 0) & (rows < len(partition.labels))).any():
