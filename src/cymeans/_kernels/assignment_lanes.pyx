@@ -74,8 +74,28 @@ cdef class LaneAssigner(ScreenedAssigner):
         return n_left
 
 
+cdef inline vec lesser(bint coarse, vec a, vec b) noexcept nogil:
+    return ints_min(a, b) if coarse else vec_min(a, b)
+
+
 cdef inline vec as_scores(bint coarse, const Screen* screen, vec sums) noexcept nogil:
     return vec_mul(ints_to_floats(sums), vec_splat(2 * screen.squared_step)) if coarse else sums
+
+
+cdef struct Ranking:  # for each lane
+    vec best
+    vec second
+    vec winner
+
+
+cdef inline void rank(bint coarse, Ranking* ranking, vec score, vec number) noexcept nogil:
+    if coarse:
+        ranking.winner = ints_if_less(score, ranking.best, number, ranking.winner)
+        ranking.second = ints_min(ranking.second, ints_max(ranking.best, score))
+    else:
+        ranking.winner = vec_if_less(score, ranking.best, number, ranking.winner)
+        ranking.second = vec_min(ranking.second, vec_max(ranking.best, score))
+    ranking.best = lesser(coarse, ranking.best, score)
 
 
 cdef inline void find_nearest(
@@ -86,32 +106,37 @@ cdef inline void find_nearest(
     float* labels,
     float* margins,
 ) noexcept nogil:
-    """Write each row's best-scoring centre and its margin, which is positive if that is certain."""
+    """Write each row's best-scoring centre and its margin, which is positive if that is certain.
+
+    Centres form a grid of steps by places in a step, and only the least of each line is ranked.
+    That is enough, since the runner-up is in another step than the best or in another place.
+    """
     cdef vec scores[LANE_TILE_CENTERS * LANE_TILE_VECS]
-    cdef vec best[LANE_TILE_VECS]
-    cdef vec second[LANE_TILE_VECS]
-    cdef vec winner[LANE_TILE_VECS]
-    cdef vec score, upper, lower, center = vec_splat(0)
+    cdef vec least_in_place[LANE_TILE_CENTERS * LANE_TILE_VECS]
+    cdef Ranking steps[LANE_TILE_VECS]
+    cdef Ranking places
+    cdef vec least, upper, lower, first = vec_splat(0)
+    cdef vec worst = ints_splat(INT_MAX) if coarse else vec_splat(REMOTE_SCORE)
     cdef Py_ssize_t step, c, v
     for v in range(LANE_TILE_VECS):
-        best[v] = second[v] = ints_splat(INT_MAX) if coarse else vec_splat(REMOTE_SCORE)
-        winner[v] = center
+        steps[v] = Ranking(worst, worst, first)
+    for c in range(LANE_TILE_CENTERS * LANE_TILE_VECS):
+        least_in_place[c] = worst
     for step in range(ceil_div(n_clusters, LANE_TILE_CENTERS)):
         score_lane_tile(coarse, screen, tile.columns, step * LANE_TILE_CENTERS, scores)
-        for c in range(LANE_TILE_CENTERS):
-            for v in range(LANE_TILE_VECS):
-                score = scores[c * LANE_TILE_VECS + v]
-                if coarse:
-                    winner[v] = ints_if_less(score, best[v], center, winner[v])
-                    second[v] = ints_min(second[v], ints_max(best[v], score))
-                    best[v] = ints_min(best[v], score)
-                else:
-                    winner[v] = vec_if_less(score, best[v], center, winner[v])
-                    second[v] = vec_min(second[v], vec_max(best[v], score))
-                    best[v] = vec_min(best[v], score)
-            center = vec_add(center, vec_splat(1))
+        for c in range(LANE_TILE_CENTERS * LANE_TILE_VECS):
+            least_in_place[c] = lesser(coarse, least_in_place[c], scores[c])
+        for v in range(LANE_TILE_VECS):
+            least = scores[v]
+            for c in range(1, LANE_TILE_CENTERS):
+                least = lesser(coarse, least, scores[c * LANE_TILE_VECS + v])
+            rank(coarse, steps + v, least, first)
+        first = vec_add(first, vec_splat(LANE_TILE_CENTERS))
     for v in range(LANE_TILE_VECS):
-        upper = distance_at_most(screen, as_scores(coarse, screen, best[v]), tile.norms[v])
-        lower = distance_at_least(screen, as_scores(coarse, screen, second[v]), tile.norms[v])
+        places = Ranking(least_in_place[v], steps[v].second, vec_splat(0))
+        for c in range(1, LANE_TILE_CENTERS):
+            rank(coarse, &places, least_in_place[c * LANE_TILE_VECS + v], vec_splat(c))
+        upper = distance_at_most(screen, as_scores(coarse, screen, places.best), tile.norms[v])
+        lower = distance_at_least(screen, as_scores(coarse, screen, places.second), tile.norms[v])
         vec_store(margins + v * LANES, lowered(lower, upper))
-        vec_store(labels + v * LANES, winner[v])
+        vec_store(labels + v * LANES, vec_add(steps[v].winner, places.winner))

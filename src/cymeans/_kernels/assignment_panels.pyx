@@ -9,6 +9,7 @@ cdef enum:
     # Where the two tile shapes took equal time on clustered and on uniform data.
     MOST_LANE_FEATURES = 192
     LEAST_PANEL_WORK = 12_000
+    MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
 
 
 cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
@@ -135,17 +136,17 @@ cdef class PanelAssigner(ScreenedAssigner):
 
     cdef void load_batch(self, Batch* batch, const int* due, Tier tier, int thread) noexcept nogil:
         """Screen the rows. Those that have a label start with their own centre as the best."""
-        cdef Py_ssize_t i, row, lane, slot = 0
+        cdef Py_ssize_t i, row, slot = 0
         cdef Screened screened_row
         cdef Entry* entry
         cdef float* values
         for i in range(batch.size):
             row = batch.first + due[i]
             entry = batch.entries + i
-            entry.group = 0
+            entry[0] = Entry(-1, 0, 0)
             if batch.has_bounds:
                 slot = self.slot_of[self.label_of[row]]
-                entry.group = self.group_of[self.label_of[row]]
+                entry[0] = Entry(slot, slot, self.group_of[self.label_of[row]])
             if self.sparse:
                 batch.sparse_rows[i] = sparse_row_at(batch.matrix, row)
                 screened_row = screen_sparse_row(&self.screen, batch.sparse_rows + i, slot)
@@ -162,10 +163,6 @@ cdef class PanelAssigner(ScreenedAssigner):
                     screened_row = screen_words(batch.screen, values, slot)
             batch.norms[i] = screened_row.norm
             batch.best_scores[i] = screened_row.score if batch.has_bounds else INFINITY
-            for lane in range(PANEL):
-                entry.scores[lane] = INFINITY
-            entry.scores[slot % PANEL] = screened_row.score
-            entry.panel = slot // PANEL
         for i in range(batch.size * self.grouping.stride):
             batch.group_scores[i] = INFINITY
 
@@ -175,7 +172,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef vec upper
         cdef Py_ssize_t step, start, count, i, v, group
         cdef unsigned entries
-        bound_best_scores(batch, batch.screen)
+        bound_best_scores(batch, batch.own_bounds)
         for step in range(ceil_div(batch.size, LANES)):
             start = step * LANES
             count = min(<Py_ssize_t>LANES, batch.size - start)
@@ -184,7 +181,7 @@ cdef class PanelAssigner(ScreenedAssigner):
                 for group in range(self.grouping.n_groups):
                     enlist(batch, group, entries, start)
                 continue
-            upper = vec_load(batch.upper_bounds + start)
+            upper = vec_load(batch.own_bounds + start)
             for v in range(self.grouping.stride // LANES):
                 for i in range(LANES):
                     square[i] = vec_load(
@@ -196,18 +193,6 @@ cdef class PanelAssigner(ScreenedAssigner):
                 for i in range(LANES):
                     if v * LANES + i < self.grouping.n_groups:
                         enlist(batch, v * LANES + i, entries & ~vec_less(upper, square[i]), start)
-            for i in range(start, start + count):
-                self.drop_superseded(batch, i, self.lower_bounds_of(batch.first + due[i]))
-
-    cdef inline void drop_superseded(self, Batch* batch, Py_ssize_t i, float* lower) noexcept nogil:
-        """Clear the bounds, and the own centre's score, that the listed groups will replace."""
-        cdef float[2] scores = [INFINITY, batch.best_scores[i]]
-        cdef vec bounds, upper = vec_splat(batch.upper_bounds[i])
-        cdef Py_ssize_t v
-        batch.best_scores[i] = scores[batch.upper_bounds[i] < lower[batch.entries[i].group]]
-        for v in range(self.grouping.stride // LANES):
-            bounds = vec_load(lower + v * LANES)
-            vec_store(lower + v * LANES, vec_if_less(upper, bounds, bounds, vec_splat(INFINITY)))
 
     cdef Py_ssize_t conclude_batch(
         self, Batch* batch, const int* due, int* left, int thread
@@ -215,11 +200,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         """Turn the scores into labels and new bounds, and list the rows that are left in doubt."""
         cdef Py_ssize_t i, row, n_left = 0, stride = self.grouping.stride
         cdef float* lower
-        bound_best_scores(batch, batch.screen)
-        for i in range(batch.size):
-            self.label_of[batch.first + due[i]] = self.center_in_slot[
-                take_best_slot(batch, i, stride) if batch.upper_bounds[i] < INFINITY else 0
-            ]
+        bound_best_scores(batch, batch.upper_bounds)
         for i in range(batch.size):
             row = batch.first + due[i]
             lower = batch.group_scores + i * stride
@@ -227,12 +208,14 @@ cdef class PanelAssigner(ScreenedAssigner):
                 lower = self.lower_bounds_of(row)
                 self.upper_bounds[row] = batch.upper_bounds[i]
             if batch.upper_bounds[i] == INFINITY:
+                self.label_of[row] = 0
                 self.forget_bounds(row)
-            elif self.renew_lower_bounds(batch, i, lower):
-                continue
-            elif batch.screen == &self.screen:
-                self.break_tie(batch, i, row, lower, thread)
-                continue
+            else:
+                self.label_of[row] = self.center_in_slot[batch.entries[i].best_slot]
+                if self.renew_lower_bounds(batch, i, lower) or self.break_tie(
+                    batch, i, row, lower, thread
+                ):
+                    continue
             left[n_left] = due[i]
             n_left += 1
         return n_left
@@ -242,41 +225,45 @@ cdef class PanelAssigner(ScreenedAssigner):
     ) noexcept nogil:
         """Say whether the new bounds rule out every centre but the best."""
         cdef const float* scores = batch.group_scores + i * self.grouping.stride
-        cdef vec bounds, norm = vec_splat(batch.norms[i]), upper = vec_splat(batch.upper_bounds[i])
+        cdef vec norm = vec_splat(batch.norms[i]), upper = vec_splat(batch.upper_bounds[i])
+        cdef vec bounds, old, listed_up_to = vec_splat(batch.own_bounds[i])
         cdef unsigned ruled_out = ALL_LANES
         cdef Py_ssize_t v
         for v in range(self.grouping.stride // LANES):
             bounds = distance_at_least(batch.screen, vec_load(scores + v * LANES), norm)
             if batch.has_bounds:
-                bounds = vec_min(bounds, vec_load(lower + v * LANES))
+                old = vec_load(lower + v * LANES)
+                bounds = vec_if_less(listed_up_to, old, vec_min(bounds, old), bounds)
             vec_store(lower + v * LANES, bounds)
             ruled_out &= vec_less(upper, bounds)
         return ruled_out == ALL_LANES
 
-    cdef void break_tie(
+    cdef bint break_tie(
         self, Batch* batch, Py_ssize_t i, Py_ssize_t row, float* lower, int thread
     ) noexcept nogil:
-        """Measure each centre that neither its group's bound nor its own score rules out."""
-        cdef const Entry* entry = batch.entries + i
+        """Measure each centre that neither its group's bound nor its own score rules out.
+
+        Return False if that is better left to the next screen.
+        """
         cdef AnyRow values = self.any_row(row, thread)
         cdef Nearest nearest = Nearest(INFINITY, 0)
-        cdef float scores[PANEL]
-        cdef Py_ssize_t panel, slot
+        cdef Py_ssize_t group, panel, slot, n_measured = 0, size = self.grouping.panels_per_group
         cdef unsigned lanes
-        for panel in range(self.grouping.n_panels):
-            if panel == entry.panel:
-                lanes = contenders(batch, i, &self.screen, entry.scores)
-            elif lower[panel // self.grouping.panels_per_group] > batch.upper_bounds[i]:
+        consider(&nearest, &values, &self.centers, self.label_of[row])
+        for group in range(self.grouping.n_groups):
+            if lower[group] > batch.upper_bounds[i]:
                 continue
-            elif self.sparse:  # a whole panel's scores cost less than one exact distance
-                score_sparse_row(&self.screen, values.sparse, panel, scores)
-                lanes = contenders(batch, i, &self.screen, scores)
-            else:
-                lanes = (1 << min(<Py_ssize_t>PANEL, self.n_clusters - panel * PANEL)) - 1
-            while lanes:
-                slot = panel * PANEL + first_lane(lanes)
-                consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
-                lanes &= lanes - 1
+            for panel in range(group * size, min((group + 1) * size, self.grouping.n_panels)):
+                lanes = contenders(batch, i, panel)
+                while lanes:
+                    slot = panel * PANEL + first_lane(lanes)
+                    lanes &= lanes - 1
+                    if slot != batch.entries[i].best_slot:
+                        consider(&nearest, &values, &self.centers, self.center_in_slot[slot])
+                        n_measured += 1
+                if n_measured > MOST_COARSE_CONTENDERS and batch.screen != &self.screen:
+                    return False
         if nearest.center != self.label_of[row]:
             self.label_of[row] = nearest.center
-            lower[entry.group] = 0  # it left out the centre that has now lost
+            lower[batch.entries[i].best_group] = 0  # it left out the centre that has now lost
+        return True

@@ -8,6 +8,11 @@ cdef enum:
     BATCH_ROWS_PER_GROUP = 16  # enough to fill tiles; fewer rows overlap better with prefetching
 
 
+cdef float OWN_LANE[2 * PANEL + 1]  # from PANEL - lane on, a mask to leave out that lane
+for _lane in range(2 * PANEL + 1):
+    OWN_LANE[_lane] = INFINITY if _lane == PANEL else -INFINITY
+
+
 cdef struct Grouping:
     Py_ssize_t n_panels
     Py_ssize_t panels_per_group
@@ -16,9 +21,9 @@ cdef struct Grouping:
 
 
 cdef struct Entry:
-    float scores[PANEL]  # of the panel that holds the best score; infinite where unscored
-    int panel
-    int group
+    int own_slot  # of the centre that it came with, whose score is known; negative for none
+    int best_slot
+    int best_group
 
 
 cdef struct Batch:
@@ -32,9 +37,10 @@ cdef struct Batch:
     SparseRow* sparse_rows  # in place of those two; NULL for dense data
     float* norms
     float* best_scores
-    float* upper_bounds
+    float* own_bounds  # from above, on the distance to the own centre
+    float* upper_bounds  # the same for the best
     Entry* entries
-    float* group_scores  # [entry][group]: the least outside the best panel
+    float* group_scores  # [entry][group]: the least but for the best
     int* lists  # [group][capacity + LANES]
     int* list_sizes
     const Matrix* matrix  # what the rows are read from
@@ -68,6 +74,7 @@ cdef Batch* allocate_batches(Kernel owner, const Grouping* grouping) except NULL
             batch.rows = <const float**>owner.allocate(capacity, sizeof(void*))
         batch.norms = <float*>owner.allocate_zeros(padded, sizeof(float))
         batch.best_scores = <float*>owner.allocate_zeros(padded, sizeof(float))
+        batch.own_bounds = <float*>owner.allocate(padded, sizeof(float))
         batch.upper_bounds = <float*>owner.allocate(padded, sizeof(float))
         batch.entries = <Entry*>owner.allocate(capacity, sizeof(Entry))
         batch.group_scores = <float*>owner.allocate(capacity * grouping.stride, sizeof(float))
@@ -86,13 +93,13 @@ cdef inline void enlist(Batch* batch, Py_ssize_t group, unsigned lanes, int firs
     batch.list_sizes[group] = size + list_lanes(lanes, first, list_of(batch, group) + size)
 
 
-cdef void bound_best_scores(Batch* batch, const Screen* screen) noexcept nogil:
-    """Set each entry's upper bound from its best score: infinite unless the screen trusts it."""
+cdef void bound_best_scores(const Batch* batch, float* out) noexcept nogil:
+    """Bound the distances behind the best scores from above."""
     cdef Py_ssize_t v
     cdef vec scores, norms
     for v in range(ceil_div(batch.size, LANES)):
         scores, norms = vec_load(batch.best_scores + v * LANES), vec_load(batch.norms + v * LANES)
-        vec_store(batch.upper_bounds + v * LANES, distance_at_most(screen, scores, norms))
+        vec_store(out + v * LANES, distance_at_most(batch.screen, scores, norms))
 
 
 cdef void score_lists(Batch* batch, const Screen* screen, const Grouping* grouping) noexcept nogil:
@@ -140,61 +147,59 @@ cdef inline void take_upcoming(Batch* batch, Upcoming* upcoming) noexcept nogil:
         batch.n_upcoming -= PANEL_TILE_ROWS
 
 
-cdef inline float least_of_panel(const float* scores) noexcept nogil:
-    cdef vec least = vec_load(scores)
-    cdef Py_ssize_t v
-    for v in range(1, PANEL_VECS):
-        least = vec_min(least, vec_load(scores + v * LANES))
-    return vec_least(least)
-
-
 cdef inline void note_scores(
     Batch* batch, Py_ssize_t i, const float* scores, Py_ssize_t group_stride, int group, int panel
 ) noexcept nogil:
-    """Keep a panel's scores if they hold the entry's best so far, and the loser's least."""
-    cdef Entry loser
-    cdef Entry* kept[2]  # indexed, because the comparison is too erratic for a branch
-    cdef float least = least_of_panel(scores), best = batch.best_scores[i]
-    cdef bint better = least < best
+    """Enter a panel's scores, but for the own centre's."""
+    cdef size_t own_lane = min(<size_t>(batch.entries[i].own_slot - panel * PANEL), <size_t>PANEL)
+    cdef const float* mask = &OWN_LANE[PANEL - own_lane]
+    cdef float* group_scores = batch.group_scores + i * group_stride
+    cdef vec others[PANEL_VECS]
     cdef Py_ssize_t v
-    kept[0] = &loser
-    kept[1] = batch.entries + i
-    cdef float* beaten = batch.group_scores + i * group_stride
-    beaten += group + better * (kept[1].group - group)
-    beaten[0] = min(beaten[0], max(least, best))
-    batch.best_scores[i] = min(least, best)
     for v in range(PANEL_VECS):
-        vec_store(kept[better].scores + v * LANES, vec_load(scores + v * LANES))
-    kept[better].panel = panel
-    kept[better].group = group
+        others[v] = vec_max(vec_load(scores + v * LANES), vec_load(mask + v * LANES))
+    cdef float least = least_of_panel(others)
+    if least < batch.best_scores[i]:
+        least = replace_best(batch, i, others, least, group_scores, group, panel)
+    group_scores[group] = min(group_scores[group], least)
 
 
-cdef inline Py_ssize_t take_best_slot(
-    Batch* batch, Py_ssize_t i, Py_ssize_t group_stride
+cdef inline float least_of_panel(const vec* scores) noexcept nogil:
+    cdef vec least = scores[0]
+    cdef Py_ssize_t v
+    for v in range(1, PANEL_VECS):
+        least = vec_min(least, scores[v])
+    return vec_least(least)
+
+
+cdef inline float replace_best(
+    Batch* batch, Py_ssize_t i, vec* scores, float least, float* group_scores, int group, int panel
 ) noexcept nogil:
-    """The slot of an entry's best score. Its panel's other scores join those of their group."""
+    """Return the least of the panel's other scores."""
     cdef Entry* entry = batch.entries + i
-    cdef vec scores, best = vec_splat(batch.best_scores[i]), others = vec_splat(INFINITY)
     cdef unsigned lanes = 0
     cdef Py_ssize_t v
     for v in range(PANEL_VECS):
-        scores = vec_load(entry.scores + v * LANES)
-        lanes |= (vec_less(best, scores) ^ ALL_LANES) << (v * LANES)
-        others = vec_if_less(best, scores, vec_min(others, scores), others)
-    cdef float runner_up = batch.best_scores[i] if lanes & (lanes - 1) else vec_least(others)
-    cdef float* group_score = batch.group_scores + i * group_stride + entry.group
-    group_score[0] = min(group_score[0], runner_up)
-    return entry.panel * PANEL + first_lane(lanes)
+        lanes |= (vec_less(vec_splat(least), scores[v]) ^ ALL_LANES) << (v * LANES)
+    cdef int lane = first_lane(lanes)
+    group_scores[entry.best_group] = min(group_scores[entry.best_group], batch.best_scores[i])
+    batch.best_scores[i], entry.best_slot, entry.best_group = least, panel * PANEL + lane, group
+    for v in range(PANEL_VECS):
+        scores[v] = vec_max(scores[v], vec_load(&OWN_LANE[PANEL - lane] + v * LANES))
+    return least_of_panel(scores)
 
 
-cdef unsigned contenders(
-    const Batch* batch, Py_ssize_t i, const Screen* screen, const float* scores
-) noexcept nogil:
-    """The lanes of a panel's scores that an entry's upper bound does not rule out."""
-    cdef vec least, upper = vec_splat(batch.upper_bounds[i])
+cdef unsigned contenders(const Batch* batch, Py_ssize_t i, Py_ssize_t panel) noexcept nogil:
+    """The lanes of a panel that an entry's upper bound does not rule out."""
+    cdef vec least, norm = vec_splat(batch.norms[i]), upper = vec_splat(batch.upper_bounds[i])
+    cdef float scores[PANEL]
     cdef unsigned lanes = 0
     cdef Py_ssize_t v
+    if batch.sparse_rows:
+        score_sparse_row(batch.screen, batch.sparse_rows[i], panel, scores)
+    else:
+        score_panel_row(batch.screen, batch.rows[i], panel, scores)
     for v in range(PANEL_VECS):
-        least = distance_at_least(screen, vec_load(scores + v * LANES), vec_splat(batch.norms[i]))
+        least = distance_at_least(batch.screen, vec_load(scores + v * LANES), norm)
         lanes |= (vec_less(upper, least) ^ ALL_LANES) << (v * LANES)
     return lanes

@@ -12,7 +12,7 @@ cdef enum:
     MOST_COARSE_FEATURES = 1 << 14  # rounding these lengthens a row by at most 64 steps
     RADIUS_SAMPLE = 32
     # Of the longest sampled row or centre, in percent. Longer rows are rare, and only slower.
-    RADIUS_ROOM = 140
+    RADIUS_ROOM = 125
 
 
 cdef struct Coarse:

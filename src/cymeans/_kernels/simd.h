@@ -461,10 +461,16 @@ PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
     static const int listed[16][4] = {{0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2}, {3},
         {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
     static const unsigned char sizes[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    int four[4], count = 0, start, i;
+    int count = 0, start;
     for (start = 0; start < LANES; start += 4, lanes >>= 4) {
-        for (i = 0; i < 4; i++) four[i] = first + start + listed[lanes & 15][i];
-        memcpy(out + count, four, sizeof four);
+#if defined(X86)
+        __m128i four = _mm_loadu_si128((const __m128i *)listed[lanes & 15]);
+        four = _mm_add_epi32(four, _mm_set1_epi32(first + start));
+        _mm_storeu_si128((__m128i *)(out + count), four);
+#else
+        int i;
+        for (i = 0; i < 4; i++) out[count + i] = first + start + listed[lanes & 15][i];
+#endif
         count += sizes[lanes & 15];
     }
     return count;

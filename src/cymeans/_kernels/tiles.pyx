@@ -209,13 +209,25 @@ cdef void score_panel_tile(
 ) noexcept nogil:
     """out[r * PANEL + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
     if screen.half_norms:
-        sum_panel_tile(True, screen, rows, panel, upcoming, out)
+        sum_panel_tile(True, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
     else:
-        sum_panel_tile(False, screen, rows, panel, upcoming, out)
+        sum_panel_tile(False, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
+
+
+cdef void score_panel_row(
+    const Screen* screen, const float* row, Py_ssize_t panel, float* out
+) noexcept nogil:
+    cdef Upcoming none
+    none.item_size = 0
+    if screen.half_norms:
+        sum_panel_tile(True, 1, screen, &row, panel, &none, out)
+    else:
+        sum_panel_tile(False, 1, screen, &row, panel, &none, out)
 
 
 cdef inline void sum_panel_tile(
     bint coarse,
+    int n_rows,
     const Screen* screen,
     const float** rows,
     Py_ssize_t panel,
@@ -229,17 +241,17 @@ cdef inline void sum_panel_tile(
     cdef Py_ssize_t r, v, stop, feature = 0, n_features = screen.n_features
     # Rounding is least if the sums start from the norms or are split into runs; one is enough.
     cdef bint norms_first = FEATURE_RUN == 1 and not coarse
-    for r in range(PANEL_TILE_ROWS):
+    for r in range(n_rows):
         for v in range(PANEL_VECS * FEATURE_RUN):
             sums[r][v] = vec_load(norms + v * LANES) if norms_first else vec_splat(0)
     while feature < n_features:
         stop = n_features
         if upcoming.item_size:
             stop = min(stop, feature + upcoming.per_line)
-            for r in range(PANEL_TILE_ROWS):
+            for r in range(n_rows):
                 prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)
         while feature < stop:
-            for r in range(PANEL_TILE_ROWS):
+            for r in range(n_rows):
                 for v in range(PANEL_VECS * FEATURE_RUN):
                     sums[r][v] = multiply_add(
                         coarse,
@@ -249,7 +261,7 @@ cdef inline void sum_panel_tile(
                     )
             feature += FEATURE_RUN
     cdef vec factor = vec_splat(2 * screen.squared_step)
-    for r in range(PANEL_TILE_ROWS):
+    for r in range(n_rows):
         for v in range(PANEL_VECS * FEATURE_RUN * coarse):
             sums[r][v] = ints_to_floats(sums[r][v])
         for v in range(PANEL_VECS):

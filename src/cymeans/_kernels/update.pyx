@@ -11,6 +11,7 @@ cdef enum:
     MAX_STRIPES = 64
     STRIPE_ROWS_PER_CLUSTER = 256  # keeps merging the stripes cheap beside filling them
     SCAN_ROWS = 1024
+    SQUARE_CHAINS = 4  # one would wait for each multiply-add in turn
     MOVE_WORK = 32  # for each feature of a moved row
     # A sum is rebuilt once this many times what is left of it has passed through it.
     MOST_CANCELLATION = 1 << 16
@@ -52,7 +53,17 @@ cdef inline void add_values(
     """Add a row to a tally or, with its weight negated, take it out."""
     cdef double* sums = offsets_of(tally)
     cdef dvec gaps, squares = dvec_splat(0)
-    cdef Py_ssize_t at = 0
+    cdef dvec chains[SQUARE_CHAINS]
+    cdef Py_ssize_t v, at = 0
+    if n_features >= SQUARE_CHAINS * DLANES:
+        for v in range(SQUARE_CHAINS):
+            chains[v] = squares
+        while at + SQUARE_CHAINS * DLANES <= n_features:
+            for v in range(SQUARE_CHAINS):
+                gaps = dvec_sub(load_wide(row + at), dvec_load(anchor + at))
+                chains[v] = add_offsets(sums + at, gaps, weight, chains[v])
+                at += DLANES
+        squares = dvec_add(dvec_add(chains[0], chains[1]), dvec_add(chains[2], chains[3]))
     while at + DLANES <= n_features:
         gaps = dvec_sub(load_wide(row + at), dvec_load(anchor + at))
         squares = add_offsets(sums + at, gaps, weight, squares)
