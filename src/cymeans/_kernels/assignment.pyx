@@ -1,7 +1,6 @@
 # Nearest-centre labels. Every assigner gives those of nearest_center; they differ only in speed.
 
 cdef enum:
-    BLOCK_ROWS = 2048  # a block's list of due rows stays in the first-level cache
     TASKS_PER_THREAD = 4
     ROW_WORK = 200  # whatever its length
     # Packing the centres costs about as much as measuring this many rows directly.
@@ -66,7 +65,7 @@ cdef class Assigner(Kernel):
         cdef Py_ssize_t count = min(<Py_ssize_t>BLOCK_ROWS, <Py_ssize_t>(MAX_TASK_WORK / row_work))
         if n_threads > 1:
             count = min(count, ceil_div(self.n_rows, n_threads * TASKS_PER_THREAD))
-        self.block_rows = self.whole_tiles(max(1, count))
+        self.block_rows = min(<Py_ssize_t>BLOCK_ROWS, self.whole_tiles(max(1, count)))
         return self.run(
             <Task>self.assign_block, ceil_div(self.n_rows, self.block_rows), self.n_rows * row_work
         )

@@ -97,11 +97,12 @@ cdef class PanelAssigner(ScreenedAssigner):
             self.group_drifts[group] = max(self.group_drifts[group], self.drifts[center])
 
     cdef Py_ssize_t list_due(self, Py_ssize_t first, Py_ssize_t count, int* due) noexcept nogil:
-        cdef Py_ssize_t offset, n_due = 0
-        for offset in range(count):
-            due[n_due] = offset
-            n_due += self.loosen_bounds(first + offset)
-        return n_due
+        cdef unsigned marks[BLOCK_VECS]
+        cdef size_t offset
+        memset(marks, 0, sizeof(marks))
+        for offset in range(<size_t>count):
+            marks[offset // LANES] |= self.loosen_bounds(first + offset) << offset % LANES
+        return list_marked(marks, count, due)
 
     cdef Py_ssize_t screen_rows(
         self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread

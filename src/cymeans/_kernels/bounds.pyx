@@ -9,7 +9,23 @@ cdef extern from *:
 
 cdef enum:
     ALL_LANES = (1 << LANES) - 1
+    BLOCK_ROWS = 2048  # a block's list of due rows stays in the first-level cache
+    BLOCK_VECS = BLOCK_ROWS // LANES
     LOOKUP_SIZE = 64  # vec_lookup may read this much of a table
+
+
+cdef inline Py_ssize_t list_marked(unsigned* marks, Py_ssize_t count, int* out) noexcept nogil:
+    """List the marked ones of `count` rows, given a set of lanes for each vector of them.
+
+    Marking first is quicker than listing on the way: many hosts hold back every load until the
+    addresses of earlier stores are known, which would make each step wait for the one before.
+    """
+    cdef Py_ssize_t v, n_listed = 0
+    if count % LANES:
+        marks[count // LANES] &= (1 << count % LANES) - 1
+    for v in range(ceil_div(count, LANES)):
+        n_listed += list_lanes(marks[v], v * LANES, out + n_listed)
+    return n_listed
 
 
 cdef inline float drift_of(double squared_shift, double scale) noexcept nogil:
@@ -49,16 +65,16 @@ cdef Py_ssize_t spend_margins(
     int* due,
 ) noexcept nogil:
     """Lower `count` margins and list the rows that have none left. Arrays are whole vectors."""
-    cdef Py_ssize_t start = 0, n_due = 0
+    cdef unsigned spent[BLOCK_VECS]
+    cdef Py_ssize_t v
     cdef vec left
-    while start < count:
-        left = lowered(vec_load(margins + start), vec_lookup(losses, n_clusters, labels + start))
-        vec_store(margins + start, left)
-        n_due += list_lanes(vec_less(vec_splat(0), left) ^ ALL_LANES, start, due + n_due)
-        start += LANES
-    while n_due and due[n_due - 1] >= count:
-        n_due -= 1
-    return n_due
+    for v in range(ceil_div(count, LANES)):
+        left = lowered(
+            vec_load(margins + v * LANES), vec_lookup(losses, n_clusters, labels + v * LANES)
+        )
+        vec_store(margins + v * LANES, left)
+        spent[v] = vec_less(vec_splat(0), left) ^ ALL_LANES
+    return list_marked(spent, count, due)
 
 
 cdef inline bint lower_group_bounds(

@@ -460,7 +460,6 @@ PRIMITIVE vec vec_join_runs(const vec *v) { return *v; }
 PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
     static const int listed[16][4] = {{0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2}, {3},
         {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
-    static const unsigned char sizes[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     int count = 0, start;
     for (start = 0; start < LANES; start += 4, lanes >>= 4) {
 #if defined(X86)
@@ -471,7 +470,7 @@ PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
         int i;
         for (i = 0; i < 4; i++) out[count + i] = first + start + listed[lanes & 15][i];
 #endif
-        count += sizes[lanes & 15];
+        count += (int)(0x4332322132212110 >> 4 * (lanes & 15)) & 7; /* each digit counts a row above */
     }
     return count;
 }

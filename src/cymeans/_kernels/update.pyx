@@ -10,7 +10,7 @@ cdef enum:
     UNSUMMED = -1
     MAX_STRIPES = 64
     STRIPE_ROWS_PER_CLUSTER = 256  # keeps merging the stripes cheap beside filling them
-    SCAN_ROWS = 1024
+    SCAN_ROWS = 1024  # fewer than BLOCK_ROWS
     SQUARE_CHAINS = 4  # one would wait for each multiply-add in turn
     MOVE_WORK = 32  # for each feature of a moved row
     # A sum is rebuilt once this many times what is left of it has passed through it.
@@ -484,12 +484,11 @@ cdef inline bint within(int cluster, int low, int high) noexcept nogil:
 cdef Py_ssize_t list_differences(
     const int* a, const int* b, Py_ssize_t count, int* out
 ) noexcept nogil:
-    cdef Py_ssize_t i = 0, n_listed = 0
-    while i + LANES <= count:
-        n_listed += list_lanes(ints_differ(a + i, b + i), i, out + n_listed)
-        i += LANES
-    while i < count:
-        out[n_listed] = i
-        n_listed += a[i] != b[i]
-        i += 1
-    return n_listed
+    cdef unsigned marks[BLOCK_VECS]
+    cdef Py_ssize_t v, i, whole = count // LANES
+    for v in range(whole):
+        marks[v] = ints_differ(a + v * LANES, b + v * LANES)
+    marks[whole] = 0
+    for i in range(whole * LANES, count):
+        marks[whole] |= (a[i] != b[i]) << i % LANES
+    return list_marked(marks, count, out)
