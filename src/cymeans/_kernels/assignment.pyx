@@ -250,6 +250,6 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
     if PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS:
         tiers |= KEPT if most_passes >= FEWEST_PASSES_TO_KEEP else FINE
         tiers |= ROUNDED if n_clusters >= FEWEST_COARSE_CLUSTERS else FINE
-    if suits_panels(rows, n_clusters, keep_bounds):
+    if suits_panels(rows, n_clusters, keep_bounds, tiers):
         return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
     return LaneAssigner(rows, n_clusters, keep_bounds, tiers)

@@ -8,6 +8,7 @@ cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
     # Where the two tile shapes took equal time on clustered and on uniform data.
     MOST_LANE_FEATURES = 192
+    MOST_KEPT_FEATURES = 8192 // LANES  # for lanes, where centres are too few to fill a panel
     LEAST_PANEL_WORK = 12_000
     MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
 
@@ -17,8 +18,13 @@ cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 
 
-cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds) noexcept:
-    if rows.matrix.n_features > MOST_LANE_FEATURES or is_sparse(&rows.matrix):
+cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int tiers) noexcept:
+    cdef Py_ssize_t n_lane_centers = round_up(n_clusters, LANE_TILE_CENTERS)
+    if is_sparse(&rows.matrix):
+        return True
+    if tiers & KEPT and n_lane_centers < PANEL and rows.matrix.n_features <= MOST_KEPT_FEATURES:
+        return False
+    if rows.matrix.n_features > MOST_LANE_FEATURES:
         return True
     return (
         keep_bounds
@@ -199,27 +205,37 @@ cdef class PanelAssigner(ScreenedAssigner):
         self, Batch* batch, const int* due, int* left, int thread
     ) noexcept nogil:
         """Turn the scores into labels and new bounds, and list the rows that are left in doubt."""
-        cdef Py_ssize_t i, row, n_left = 0, stride = self.grouping.stride
-        cdef float* lower
+        cdef Py_ssize_t i, row, listed, n_doubtful = 0, n_left = 0
+        cdef int* doubtful = list_of(batch, 0)  # which has been scored, and is free
         bound_best_scores(batch, batch.upper_bounds)
         for i in range(batch.size):
             row = batch.first + due[i]
-            lower = batch.group_scores + i * stride
             if self.keeps_bounds:
-                lower = self.lower_bounds_of(row)
                 self.upper_bounds[row] = batch.upper_bounds[i]
-            if batch.upper_bounds[i] == INFINITY:
+            if batch.upper_bounds[i] < INFINITY:
+                self.label_of[row] = self.center_in_slot[batch.entries[i].best_slot]
+                if self.renew_lower_bounds(batch, i, self.new_bounds_of(batch, i, row)):
+                    continue
+            else:
                 self.label_of[row] = 0
                 self.forget_bounds(row)
-            else:
-                self.label_of[row] = self.center_in_slot[batch.entries[i].best_slot]
-                if self.renew_lower_bounds(batch, i, lower) or self.break_tie(
-                    batch, i, row, lower, thread
-                ):
-                    continue
-            left[n_left] = due[i]
-            n_left += 1
+            prefetch_row(&self.rows.matrix, row)
+            doubtful[n_doubtful] = i
+            n_doubtful += 1
+        for listed in range(n_doubtful):
+            i = doubtful[listed]
+            row = batch.first + due[i]
+            if batch.upper_bounds[i] == INFINITY or not self.break_tie(batch, i, row, thread):
+                left[n_left] = due[i]
+                n_left += 1
         return n_left
+
+    cdef inline float* new_bounds_of(
+        self, Batch* batch, Py_ssize_t i, Py_ssize_t row
+    ) noexcept nogil:
+        if self.keeps_bounds:
+            return self.lower_bounds_of(row)
+        return batch.group_scores + i * self.grouping.stride
 
     cdef inline bint renew_lower_bounds(
         self, Batch* batch, Py_ssize_t i, float* lower
@@ -240,13 +256,14 @@ cdef class PanelAssigner(ScreenedAssigner):
         return ruled_out == ALL_LANES
 
     cdef bint break_tie(
-        self, Batch* batch, Py_ssize_t i, Py_ssize_t row, float* lower, int thread
+        self, Batch* batch, Py_ssize_t i, Py_ssize_t row, int thread
     ) noexcept nogil:
         """Measure each centre that neither its group's bound nor its own score rules out.
 
         Return False if that is better left to the next screen.
         """
         cdef AnyRow values = self.any_row(row, thread)
+        cdef float* lower = self.new_bounds_of(batch, i, row)
         cdef Nearest nearest = Nearest(INFINITY, 0)
         cdef Py_ssize_t group, panel, slot, n_measured = 0, size = self.grouping.panels_per_group
         cdef unsigned lanes

@@ -245,7 +245,7 @@ cdef void copy_row(const Matrix* matrix, Py_ssize_t row, double* out) noexcept n
 
 
 cdef inline bint can_prefetch(const Matrix* matrix) noexcept nogil:
-    return matrix.feature_stride == item_size(matrix)
+    return matrix.feature_stride == item_size(matrix)  # and so never for sparse rows
 
 
 cdef inline void prefetch_row(const Matrix* matrix, Py_ssize_t row) noexcept nogil:

@@ -23,7 +23,7 @@ cdef extern from *:
 # Work is counted in float32 multiply-adds of a tile: about 100 a nanosecond with AVX-512.
 cdef enum:
     # Less does not repay waking a thread and passing it the cache lines that changed.
-    WORK_PER_THREAD = 1_500_000
+    WORK_PER_THREAD = 600_000
     # A task is short enough for Ctrl-C to wait for, even if all its rows need the exact recheck.
     MAX_TASK_WORK = 1 << 28
     # An entry of a sparse row costs about as much as this many of a dense one.

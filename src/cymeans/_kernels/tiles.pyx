@@ -95,7 +95,7 @@ cdef void load_lane_tile(
 
 
 cdef inline vec transpose_words(
-    const Screen* screen, const float** rows, float* columns
+    const Screen* screen, const float** rows, const float** upcoming, float* columns
 ) noexcept nogil:
     """transpose_rows for rounded rows. It reads whole vectors, past their ends."""
     cdef vec square[LANES]
@@ -104,6 +104,9 @@ cdef inline vec transpose_words(
     while at < n_words:
         for i in range(LANES):
             square[i] = vec_load(rows[i] + at)
+        if upcoming and at % LINE_FLOATS == 0:
+            for i in range(LANES):
+                prefetch(upcoming[i] + at)
         norms = store_columns(True, square, n_words - at, columns + at * LANE_TILE_ROWS, norms)
         at += LANES
     return coarse_norms(screen, ints_to_floats(norms))
@@ -114,15 +117,18 @@ cdef void load_kept_lane_tile(
 ) noexcept nogil:
     """The list must go on for two tiles, if only with copies of listed rows."""
     cdef const float* rows[LANES]
+    cdef const float* upcoming[LANES]
     cdef const float* words = kept_row(coarse, first)
     cdef Py_ssize_t v, i, stride = coarse.kept.n_features
     for v in range(LANE_TILE_VECS):
         for i in range(LANES):
             rows[i] = words + offsets[v * LANES + i] * stride
-        if stride >= LINE_FLOATS // 2:  # shorter rows lie close enough for the hardware
-            for i in range(LANES):
-                prefetch_row(&coarse.kept, first + offsets[LANE_TILE_ROWS + v * LANES + i])
-        tile.norms[v] = transpose_words(&coarse.screen, rows, tile.columns + v * LANES)
+        if stride <= LINE_FLOATS // 2:  # close enough together for the hardware to prefetch
+            tile.norms[v] = transpose_words(&coarse.screen, rows, NULL, tile.columns + v * LANES)
+            continue
+        for i in range(LANES):
+            upcoming[i] = words + offsets[LANE_TILE_ROWS + v * LANES + i] * stride
+        tile.norms[v] = transpose_words(&coarse.screen, rows, upcoming, tile.columns + v * LANES)
 
 
 cdef void load_rounded_lane_tile(
@@ -138,7 +144,7 @@ cdef void load_rounded_lane_tile(
             round_row(coarse, owner.row(first + offsets[v * LANES + i], thread), rows[i])
             prefetch_row(&owner.rows.matrix, first + offsets[LANE_TILE_ROWS + v * LANES + i])
         tile.norms[v] = transpose_words(
-            &coarse.screen, <const float**>rows, tile.columns + v * LANES
+            &coarse.screen, <const float**>rows, NULL, tile.columns + v * LANES
         )
 
 

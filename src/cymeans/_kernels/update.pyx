@@ -10,7 +10,8 @@ cdef enum:
     UNSUMMED = -1
     MAX_STRIPES = 64
     STRIPE_ROWS_PER_CLUSTER = 256  # keeps merging the stripes cheap beside filling them
-    SCAN_ROWS = 1024  # fewer than BLOCK_ROWS
+    SCAN_ROWS = 512  # fewer than BLOCK_ROWS
+    LEAST_STRIPE_ROWS = 1024
     SQUARE_CHAINS = 4  # one would wait for each multiply-add in turn
     MOVE_WORK = 32  # for each feature of a moved row
     # A sum is rebuilt once this many times what is left of it has passed through it.
@@ -38,6 +39,13 @@ cdef struct Cluster:
     bint stale  # the centre is older than the sums
 
 
+cdef struct Addition:
+    Py_ssize_t row
+    double weight  # negated for a row that leaves
+    Tally* tally
+    const double* anchor
+
+
 cdef inline double* offsets_of(Tally* tally) noexcept nogil:
     return <double*>(tally + 1)
 
@@ -48,10 +56,11 @@ cdef inline dvec add_offsets(double* sums, dvec gaps, double weight, dvec square
 
 
 cdef inline void add_values(
-    Tally* tally, const real* row, const double* anchor, Py_ssize_t n_features, double weight
+    Addition addition, const real* row, Py_ssize_t n_features
 ) noexcept nogil:
-    """Add a row to a tally or, with its weight negated, take it out."""
-    cdef double* sums = offsets_of(tally)
+    cdef double* sums = offsets_of(addition.tally)
+    cdef const double* anchor = addition.anchor
+    cdef double weight = addition.weight
     cdef dvec gaps, squares = dvec_splat(0)
     cdef dvec chains[SQUARE_CHAINS]
     cdef Py_ssize_t v, at = 0
@@ -71,7 +80,28 @@ cdef inline void add_values(
     if at < n_features:
         gaps = dvec_sub(load_wide_first(row + at, n_features - at), dvec_load(anchor + at))
         squares = add_offsets(sums + at, gaps, weight, squares)
-    count_row(tally, weight, dvec_total(squares))
+    count_row(addition.tally, weight, dvec_total(squares))
+
+
+cdef void add_dense_rows(
+    Matrix matrix, const Addition* additions, Py_ssize_t count, void* spare
+) noexcept nogil:
+    cdef Py_ssize_t i, row = -1, ahead = 4 + 512 // matrix.n_features
+    cdef Row values = Row(NULL, False)
+    cdef Addition addition
+    for i in range(min(ahead, count)):
+        prefetch_row(&matrix, additions[i].row)
+    for i in range(count):
+        addition = additions[i]
+        if addition.row != row:
+            row = addition.row
+            values = row_at(&matrix, row, spare)
+        if i + ahead < count and additions[i + ahead].row != additions[i + ahead - 1].row:
+            prefetch_row(&matrix, additions[i + ahead].row)
+        if values.single:
+            add_values(addition, <const float*>values.values, matrix.n_features)
+        else:
+            add_values(addition, <const double*>values.values, matrix.n_features)
 
 
 cdef void add_entries(
@@ -158,7 +188,7 @@ cdef class ClusterSums(Kernel):
 
         self.n_stripes = 1
         cdef Py_ssize_t least_rows = max(
-            <Py_ssize_t>SCAN_ROWS,
+            <Py_ssize_t>LEAST_STRIPE_ROWS,
             STRIPE_ROWS_PER_CLUSTER * n_clusters * self.n_features // self.row_size
         )
         cdef Py_ssize_t most_stripes = max(
@@ -305,63 +335,64 @@ cdef class ClusterSums(Kernel):
         cdef int high = self.n_clusters * (share + 1) // self.n_shares
         cdef Py_ssize_t first = stripe * self.stripe_rows
         cdef Py_ssize_t stop = min(first + self.stripe_rows, self.n_rows)
-        cdef Py_ssize_t i, count, n_moved = 0, ahead = 2 + 256 // self.n_features
+        cdef Py_ssize_t count, n_additions, n_moved = 0
         cdef int moved[SCAN_ROWS + LANES]
+        cdef Addition additions[2 * SCAN_ROWS]
         while first < stop:
             count = list_differences(
                 self.labels + first, self.summed_in + first, min(SCAN_ROWS, stop - first), moved
             )
             n_moved += count
-            if self.n_shares > 1:
-                count = self.keep_share(first, moved, count, low, high)
-            for i in range(-ahead, count):
-                if i + ahead < count:
-                    prefetch_row(&self.rows.matrix, first + moved[i + ahead])
-                if i >= 0:
-                    self.move_row(first + moved[i], stripe, low, high, thread)
+            n_additions = self.list_additions(first, moved, count, stripe, low, high, additions)
+            if self.n_shares == 1 and count:  # otherwise another task has yet to read them
+                count = min(<Py_ssize_t>SCAN_ROWS, stop - first)
+                memcpy(self.summed_in + first, self.labels + first, count * sizeof(int))
+            if self.sparse:
+                self.add_sparse_rows(additions, n_additions, thread)
+            else:
+                add_dense_rows(self.rows.matrix, additions, n_additions, mine(self.spare, thread))
             first += SCAN_ROWS
         if share == 0:
             self.moved_in_stripe[stripe] = n_moved
 
-    cdef Py_ssize_t keep_share(
-        self, Py_ssize_t first, int* moved, Py_ssize_t count, int low, int high
+    cdef Py_ssize_t list_additions(
+        self,
+        Py_ssize_t first,
+        const int* moved,
+        Py_ssize_t count,
+        Py_ssize_t stripe,
+        int low,
+        int high,
+        Addition* out,
     ) noexcept nogil:
-        """Shorten a list of moved rows to those that enter or leave clusters low to high."""
-        cdef Py_ssize_t i, row, n_kept = 0
+        """What the moved rows take from, and add to, clusters low to high."""
+        cdef Addition* end = out
+        cdef Py_ssize_t i, side, row, cluster
+        cdef double weight
         for i in range(count):
             row = first + moved[i]
-            moved[n_kept] = moved[i]
-            n_kept += within(self.labels[row], low, high) | within(self.summed_in[row], low, high)
-        return n_kept
+            weight = self.rows.weight(row)
+            for side in range(2):
+                cluster = self.labels[row] if side else self.summed_in[row]
+                if weight > 0 and within(cluster, low, high):
+                    end[0] = Addition(
+                        row, weight if side else -weight, self.tally(stripe, cluster),
+                        self.anchor(cluster)
+                    )
+                    end += 1
+        return end - out
 
-    cdef inline void move_row(
-        self, Py_ssize_t row, Py_ssize_t stripe, int low, int high, int thread
+    cdef void add_sparse_rows(
+        self, const Addition* additions, Py_ssize_t count, int thread
     ) noexcept nogil:
-        cdef int source = self.summed_in[row], target = self.labels[row]
-        cdef double weight = self.rows.weight(row)
-        cdef AnyRow values = self.any_row(row, thread)
-        if self.n_shares == 1:  # otherwise another task has yet to read it
-            self.summed_in[row] = target
-        if weight > 0 and within(source, low, high):
-            self.add_row(&values, stripe, source, -weight, thread)
-        if weight > 0 and within(target, low, high):
-            self.add_row(&values, stripe, target, weight, thread)
-
-    cdef inline void add_row(
-        self, const AnyRow* row, Py_ssize_t stripe, Py_ssize_t cluster, double weight, int thread
-    ) noexcept nogil:
-        cdef Tally* tally = self.tally(stripe, cluster)
-        cdef const double* anchor = self.anchor(cluster)
-        cdef SparseRow sparse_anchor
-        if row.is_sparse:
-            sparse_anchor = sparse_row_at(&self.rows.matrix, self.clusters[cluster].anchor_row)
-            add_entries(
-                tally, &row.sparse, &sparse_anchor, weight, <double*>mine(self.zeros, thread)
-            )
-        elif row.dense.single:
-            add_values(tally, <const float*>row.dense.values, anchor, self.n_features, weight)
-        else:
-            add_values(tally, <const double*>row.dense.values, anchor, self.n_features, weight)
+        cdef double* zeros = <double*>mine(self.zeros, thread)
+        cdef SparseRow row, anchor
+        cdef Py_ssize_t i, cluster
+        for i in range(count):
+            cluster = (additions[i].anchor - self.anchors) // self.width
+            row = sparse_row_at(&self.rows.matrix, additions[i].row)
+            anchor = sparse_row_at(&self.rows.matrix, self.clusters[cluster].anchor_row)
+            add_entries(additions[i].tally, &row, &anchor, additions[i].weight, zeros)
 
     cdef void merge_cluster(self, Py_ssize_t cluster, int thread) noexcept nogil:
         cdef Tally* total = self.total(cluster)
