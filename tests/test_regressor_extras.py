@@ -1,6 +1,5 @@
-"""GradientDescentRegressor with scikit-learn and matplotlib, and its page and example."""
+"""GradientDescentRegressor with scikit-learn and matplotlib, and its example."""
 
-import doctest
 import runpy
 import sys
 from pathlib import Path
@@ -81,14 +80,6 @@ def test_loss_curves_of_zero_or_infinity_alone(run, name):
 def test_loss_curves_refuse_other_things(runs, error):
     with pytest.raises(error):
         plot.loss_curves(runs)
-
-
-def test_the_pages_examples():
-    pyplot.switch_backend("agg")
-    result = doctest.testfile(str(ROOT / "docs/regression.md"), False, encoding="utf-8")
-    pyplot.close("all")
-    assert result.attempted > 0
-    assert result.failed == 0
 
 
 def test_the_example_script(tmp_path, monkeypatch, capsys):

@@ -35,6 +35,11 @@ def test_contiguous_input_is_not_copied(order, dtype):
     )
 
 
+def test_a_long_fit_keeps_less_than_half_of_a_large_input():
+    X = np.random.default_rng(0).random((300_000, 128), np.float32)
+    assert peak_bytes(lambda: KMeans(300, init=X[:300], max_iter=5).fit(X)) < X.nbytes / 2
+
+
 @pytest.mark.parametrize(
     ("shape", "n_clusters"),
     [((370_000, 2), 800), ((1_500_000, 1), 5000), ((400_000, 64), 600), ((50_000, 500), 3)],

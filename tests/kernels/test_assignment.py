@@ -69,6 +69,28 @@ def test_rows_closer_to_a_boundary_than_float32_resolves(
         centers = centers + nudge * rng.standard_normal(centers.shape)
 
 
+@pytest.mark.parametrize("n_features", [1, 7, 64])
+def test_rows_whose_rounding_to_the_grid_all_points_one_way(kernels, make_assigner, n_features):
+    # Equal features round alike, which is the worst case that the coarse screen allows for.
+    rng = np.random.default_rng(0)
+    places = np.append(rng.uniform(0, 0.01, 29), 1)
+    X = np.append(rng.uniform(0, 0.01, 3000), np.ones(3001))[:, None].repeat(n_features, axis=1)
+    assigner = make_assigner(kernels.Rows(X, None, 2), 30)
+    for _ in range(4):
+        centers = places[:, None].repeat(n_features, axis=1)
+        assert_array_equal(assigner.assign(centers), reference.assign(X, centers))
+        places += rng.normal(0, 1e-5, 30)
+
+
+def test_centres_that_outgrow_the_grid(kernels, make_assigner):
+    X = np.random.default_rng(0).standard_t(1.5, (5000, 5))
+    centers = X[:20] / 9
+    assigner = make_assigner(kernels.Rows(X, None, 2), 20)
+    for _ in range(12):
+        assert_array_equal(assigner.assign(centers), reference.assign(X, centers))
+        centers = centers * 2
+
+
 def test_many_drifts_too_small_for_float32_add_up(kernels, make_assigner):
     X = np.linspace(0.4999, 0.5001, 64)[:, None]
     centers = np.array([[0.0], [1.0]])
