@@ -19,7 +19,7 @@ from cymeans._inputs import (
     as_training_set,
     in_width_of,
 )
-from cymeans._kernels.limits import check_spread, check_values
+from cymeans._kernels.limits import check_spread
 from cymeans._parameters import (
     check_count,
     check_flag,
@@ -116,7 +116,7 @@ def update_centers(
     [[50.0], [0.5], [7.0]]
     """
     data, centers = _data_and_centers(X, centers, sample_weight, metric, n_threads)
-    check_values(data.X, "X")
+    data.check_values()
     data.set_zero_rows_aside()
     sums = _kernels.active.ClusterSums(data.rows, len(centers))
     sums.follow(as_labels(labels, data.X.shape[0], len(centers)))

@@ -58,6 +58,10 @@ class Dataset:
         self.rows = _kernels.active.Rows(self.X, weights, self.rows.n_threads, True)
         return bool(weights.any())
 
+    def check_values(self) -> None:
+        """Any assignment does that on its way, and more quickly than NumPy."""
+        _kernels.active.make_assigner(self.rows, 1, 1).assign(np.zeros((1, self.X.shape[1])))
+
     def check_spread(self, cost: float) -> None:
         """`cost` is as the kernels count it."""
         if not self.cosine:

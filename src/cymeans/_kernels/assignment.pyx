@@ -92,7 +92,10 @@ cdef class Assigner(Kernel):
         cdef AnyRow values = self.any_row(row, thread)
         if not is_usable(&values, self.n_features):
             self.met_unusable_value = True
-        self.label_of[row] = nearest_center(&values, &self.centers)
+        self.label_of[row] = self.find_nearest_exactly(&values, thread)
+
+    cdef int find_nearest_exactly(self, const AnyRow* row, int thread) noexcept nogil:
+        return nearest_center(row, &self.centers)
 
 
 cdef class ScreenedAssigner(Assigner):

@@ -6,6 +6,8 @@ cdef class LaneAssigner(ScreenedAssigner):
     cdef float* margins
     cdef float* losses
     cdef Scratch tiles
+    cdef double* columns  # many centres on few features lie so close that near-ties are common
+    cdef Scratch distances
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, int tiers):
         self.setup(rows, n_clusters)
@@ -14,10 +16,37 @@ cdef class LaneAssigner(ScreenedAssigner):
         self.setup_screen(keep_bounds, False)
         self.setup_coarse(tiers, False, rows.bytes_to_keep)
         self.tiles = lane_tile_scratch(self)
+        if self.n_features < PARTIAL_SUMS and n_clusters >= PANEL:
+            self.distances = self.allocate_scratch(n_clusters + DLANES, sizeof(double))
+            self.columns = <double*>self.allocate(
+                (n_clusters + DLANES) * self.n_features, sizeof(double)
+            )
         if keep_bounds:
             self.margins = <float*>self.allocate(self.n_rows + LANES, sizeof(float))
             memset(self.margins + self.n_rows, 0, LANES * sizeof(float))
             self.losses = <float*>self.allocate_zeros(n_clusters + LOOKUP_SIZE, sizeof(float))
+
+    cdef int assign_rows(self) except -1:
+        cdef Py_ssize_t feature, slot, n_slots = round_up(self.n_clusters, DLANES)
+        for feature in range(self.n_features if self.columns else 0):
+            for slot in range(n_slots):
+                self.columns[feature * n_slots + slot] = (
+                    value_at(center_at(&self.centers, slot), feature)
+                    if slot < self.n_clusters
+                    else INFINITY
+                )
+        return ScreenedAssigner.assign_rows(self)
+
+    cdef int find_nearest_exactly(self, const AnyRow* row, int thread) noexcept nogil:
+        if not self.columns:
+            return nearest_center(row, &self.centers)
+        return nearest_in_columns(
+            row.dense,
+            self.columns,
+            self.n_features,
+            round_up(self.n_clusters, DLANES),
+            <double*>mine(self.distances, thread),
+        )
 
     cdef Py_ssize_t whole_tiles(self, Py_ssize_t count) noexcept nogil:
         return round_up(count, LANE_TILE_ROWS)

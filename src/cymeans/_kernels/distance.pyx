@@ -42,18 +42,45 @@ cdef class OwnDistances(Kernel):
 
     cdef void measure_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t i, row, first = block * self.block_rows
+        cdef Py_ssize_t stop = min(first + self.block_rows, self.count)
         cdef double distance, cost = 0
-        cdef AnyRow values
-        for i in range(first, min(first + self.block_rows, self.count)):
-            row = self.listed[i] if self.listed else i
-            values = self.any_row(row, thread)
-            distance = distance_to_center(
-                &values, &self.centers, self.labels[row] if self.labels else 0
-            )
-            cost += self.rows.weight(row) * distance
-            if self.out:
-                self.out[i] = distance
+        # Copies that no store can alias, and that so stay in registers.
+        cdef Matrix matrix = self.rows.matrix, centers = self.centers
+        cdef const double* weights = self.rows.weight_of
+        cdef const Py_ssize_t* listed = self.listed
+        cdef const int* labels = self.labels
+        cdef double* out = self.out
+        cdef void* spare = mine(self.spare, thread)
+        cdef SparseRow entries
+        cdef int center
+        for i in range(first, stop):
+            row = listed[i] if listed else i
+            center = labels[row] if labels else 0
+            if is_sparse(&matrix):
+                entries = sparse_row_at(&self.rows.matrix, row)
+                distance = sparse_distance(
+                    &entries, center_at(&centers, center), centers.norms[center]
+                )
+            elif matrix.gathered:
+                distance = gathered_distance(
+                    &self.rows.matrix, row, center_at(&centers, center), spare
+                )
+            else:
+                distance = squared_distance(
+                    Row(row_address(&matrix, row), matrix.single),
+                    center_at(&centers, center),
+                    matrix.n_features,
+                )
+            cost += weights[row] * distance if weights else distance
+            if out:
+                out[i] = distance
         self.block_costs[block] = cost
+
+
+cdef double gathered_distance(
+    const Matrix* matrix, Py_ssize_t row, Row center, void* spare
+) noexcept nogil:
+    return squared_distance(gather_row(matrix, row, spare), center, matrix.n_features)
 
 
 def inertia(rows, centers, labels):

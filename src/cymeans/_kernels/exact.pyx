@@ -176,6 +176,40 @@ cdef inline void consider(
         nearest.center = center
 
 
+cdef int nearest_in_columns(
+    Row row, const double* columns, Py_ssize_t n_features, Py_ssize_t n_slots, double* distances
+) noexcept nogil:
+    """nearest_center for fewer than PARTIAL_SUMS features, whose terms are added in turn.
+
+    `columns` holds the centres feature by feature, padded with infinity to whole vectors.
+    """
+    cdef dvec values[PARTIAL_SUMS]
+    cdef dvec gaps, total, least = dvec_splat(INFINITY)
+    cdef double lanes[DLANES]
+    cdef Py_ssize_t feature, v, slot = 0
+    for feature in range(n_features):
+        values[feature] = dvec_splat(value_at(row, feature))
+    for v in range(n_slots // DLANES):
+        total = dvec_splat(0)
+        for feature in range(n_features):
+            gaps = dvec_sub(values[feature], dvec_load(columns + feature * n_slots + v * DLANES))
+            total = dvec_add(total, dvec_mul(gaps, gaps))
+        dvec_store(distances + v * DLANES, total)
+        least = dvec_min(least, total)
+    dvec_store(lanes, least)
+    cdef Py_ssize_t nearest = n_slots
+    cdef double best = INFINITY
+    for v in range(DLANES):
+        best = min(best, lanes[v])
+    for v in range(DLANES):
+        if lanes[v] == best:
+            slot = v
+            while slot < nearest and distances[slot] != best:
+                slot += DLANES
+            nearest = min(nearest, slot)
+    return nearest if best < INFINITY else 0
+
+
 cdef int nearest_center(const AnyRow* row, const Matrix* centers) noexcept nogil:
     cdef Nearest nearest = Nearest(INFINITY, 0)
     cdef int center

@@ -14,6 +14,7 @@ MIN_SPREAD = 1e-140
 MAX_CLUSTERS = 2**24
 
 _VALUES_PER_CHUNK = 2**20
+_LIMITS = {2: float(np.finfo(np.float16).max), 4: float(np.finfo(np.float32).max), 8: MAX_MAGNITUDE}
 
 
 def check_values(array: Any, name: str) -> None:
@@ -22,11 +23,11 @@ def check_values(array: Any, name: str) -> None:
         return
     dense = isinstance(array, np.ndarray)
     values = array if dense else array.data[: array.indptr[-1], None]
-    limit = min(float(np.finfo(values.dtype).max), MAX_MAGNITUDE)
+    limit = _LIMITS[values.itemsize]
     step = max(1, _VALUES_PER_CHUNK // values.shape[1])
     for start in range(0, len(values), step):
         usable = np.abs(values[start : start + step]) <= limit
-        if usable.all():
+        if np.count_nonzero(usable) == usable.size:
             continue
         row, column = divmod(start * values.shape[1] + int(usable.argmin()), values.shape[1])
         value = values[row, column]
@@ -48,6 +49,8 @@ def check_spread(array: Any, name: str, cost: float = 0.0) -> None:
     `cost` is any sum of squared distances among the rows; unless tiny, it saves a pass over them.
     """
     if cost > MIN_SPREAD or array.dtype.kind != "f" or array.dtype.itemsize < 8:
+        return
+    if isinstance(array, np.ndarray) and abs(array.item(0) - array.item(-1, 0)) >= MIN_SPREAD:
         return
     spread = float((array.max(axis=0) - array.min(axis=0)).max())
     if 0 < spread < MIN_SPREAD:

@@ -53,6 +53,7 @@ typedef __m512d dvec;
 #define dvec_sub _mm512_sub_pd
 #define dvec_mul _mm512_mul_pd
 #define dvec_muladd _mm512_fmadd_pd
+#define dvec_min _mm512_min_pd
 #define dvec_sqrt _mm512_sqrt_pd
 
 PRIMITIVE vec vec_load_first(const float *p, int n) {
@@ -156,6 +157,7 @@ typedef __m256d dvec;
 #define dvec_sub _mm256_sub_pd
 #define dvec_mul _mm256_mul_pd
 #define dvec_muladd _mm256_fmadd_pd
+#define dvec_min _mm256_min_pd
 #define dvec_sqrt _mm256_sqrt_pd
 
 PRIMITIVE __m256i first_lanes(int n) {
@@ -252,6 +254,7 @@ typedef __m128d dvec;
 #define dvec_add _mm_add_pd
 #define dvec_sub _mm_sub_pd
 #define dvec_mul _mm_mul_pd
+#define dvec_min _mm_min_pd
 #define dvec_sqrt _mm_sqrt_pd
 
 PRIMITIVE float vec_least(vec a) {
@@ -315,6 +318,7 @@ typedef float64x2_t dvec;
 #define dvec_add vaddq_f64
 #define dvec_sub vsubq_f64
 #define dvec_mul vmulq_f64
+#define dvec_min vminq_f64
 #define dvec_sqrt vsqrtq_f64
 #define dvec_total vaddvq_f64
 
@@ -388,6 +392,9 @@ PRIMITIVE dvec dvec_splat(double a) { return dvec_of(a, a); }
 PRIMITIVE dvec dvec_add(dvec a, dvec b) { return dvec_of(a.at[0] + b.at[0], a.at[1] + b.at[1]); }
 PRIMITIVE dvec dvec_sub(dvec a, dvec b) { return dvec_of(a.at[0] - b.at[0], a.at[1] - b.at[1]); }
 PRIMITIVE dvec dvec_mul(dvec a, dvec b) { return dvec_of(a.at[0] * b.at[0], a.at[1] * b.at[1]); }
+PRIMITIVE dvec dvec_min(dvec a, dvec b) {
+    return dvec_of(fmin(a.at[0], b.at[0]), fmin(a.at[1], b.at[1]));
+}
 PRIMITIVE dvec dvec_sqrt(dvec a) { return dvec_of(sqrt(a.at[0]), sqrt(a.at[1])); }
 PRIMITIVE double dvec_total(dvec a) { return a.at[0] + a.at[1]; }
 PRIMITIVE unsigned ints_differ(const int *a, const int *b) {

@@ -55,6 +55,7 @@ cdef extern from "simd.h" nogil:
     dvec dvec_sub(dvec a, dvec b)
     dvec dvec_mul(dvec a, dvec b)
     dvec dvec_muladd(dvec a, dvec b, dvec c)
+    dvec dvec_min(dvec a, dvec b)
     dvec dvec_sqrt(dvec a)
     double dvec_total(dvec a)  # adds neighbours first: (a0 + a1) + (a2 + a3) ...
 
