@@ -193,3 +193,15 @@ def test_too_few_distinct_rows():
 def test_bad_parameters_are_named(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         MiniBatchKMeans(**parameters).fit(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["long-tailed", "mostly zero", "growing"])
+def test_uneven_weights_do_not_shake_the_centres(kind, seed):
+    data, rng = sorted_clusters(10, 3000, seed), np.random.default_rng(seed)
+    weights = {
+        "long-tailed": rng.lognormal(0, 5, len(data)),
+        "mostly zero": 1.0 * (rng.random(len(data)) < 0.003),
+        "growing": rng.permutation(np.logspace(-100, 100, len(data))),
+    }[kind]
+    assert excess(fit(MiniBatchKMeans(10, random_state=seed), data, weights), data, weights) < 0.01

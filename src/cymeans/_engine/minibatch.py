@@ -63,13 +63,11 @@ def run_minibatches(
     smoothing = min(1, 2 / per_epoch)
     average, best, best_step, n_steps = math.nan, math.inf, 0, 0
     small_shift = 0.0
-    batches = itertools.islice(_batches(n_rows, per_epoch, seed), schedule.max_epochs * per_epoch)
-    for n_steps, rows in enumerate(batches, 1):
-        batch = data if per_epoch == 1 else data.part(rows)
-        before = centers.astype(np.float64)
+    watch_shift = schedule.tol or per_epoch == 1
+    batches = itertools.repeat(data) if per_epoch == 1 else _batches(data, per_epoch, seed)
+    for n_steps, batch in enumerate(itertools.islice(batches, schedule.max_epochs * per_epoch), 1):
+        before = centers.astype(np.float64) if watch_shift else None
         running, _, cost, weight = take_step(batch, centers, running)
-        if not weight:
-            continue
         if n_steps % per_epoch == 0:
             running = running._replace(weights=running.weights * _KEPT_FROM_EPOCH)
         if schedule.tol and not small_shift:
@@ -81,18 +79,30 @@ def run_minibatches(
         if average < best:
             best, best_step = average, n_steps
         if (schedule.patience is not None and n_steps - best_step >= max(1, schedule.patience)) or (
-            (schedule.tol or per_epoch == 1) and np.square(centers - before).sum() <= small_shift
+            before is not None and np.square(centers - before).sum() <= small_shift
         ):
             break
-    if math.isnan(average):
-        return running, n_steps
     weights = running.weights / running.weights.sum() * total_weight
     return running._replace(weights=weights, spreads=weights * average), n_steps
 
 
-def _batches(n_rows: int, per_epoch: int, seed: int) -> Iterator[np.ndarray]:
-    """A row from each stretch of the data, so that sorted data is covered; each once an epoch."""
-    rng = np.random.default_rng(seed)
+def _batches(data: Dataset, per_epoch: int, seed: int) -> Iterator[Dataset]:
+    """Rows are drawn by weight: drawn evenly, a heavy one would drag its centre when it came."""
+    n_rows, rng = data.X.shape[0], np.random.default_rng(seed)
+    totals = None if data.rows.weights is None else data.rows.weights.cumsum()
+    for rows in _places(n_rows, per_epoch, rng):
+        scale = data.weight_scale
+        if totals is not None:
+            mean = float(totals[-1]) / n_rows
+            targets = np.minimum((rows + rng.random(len(rows))) * mean, np.nextafter(totals[-1], 0))
+            rows, scale = totals.searchsorted(targets, "right"), max(scale * mean, math.ulp(0))
+        batch = data.subset(rows, None)
+        batch.weight_scale = scale
+        yield batch
+
+
+def _places(n_rows: int, per_epoch: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """One in each stretch of the rows, so that sorted data is covered; each once an epoch."""
     starts = np.arange(0, n_rows, per_epoch)
     while True:
         offsets = rng.integers(per_epoch, size=len(starts))
