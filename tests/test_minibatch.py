@@ -205,3 +205,25 @@ def test_uneven_weights_do_not_shake_the_centres(kind, seed):
         "growing": rng.permutation(np.logspace(-100, 100, len(data))),
     }[kind]
     assert excess(fit(MiniBatchKMeans(10, random_state=seed), data, weights), data, weights) < 0.01
+
+
+@either_way
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("order", [[5, 4, 3, 2, 1, 0], [4, 0, 2]])
+def test_a_stream_goes_on_from_centres_that_the_user_chose(train, metric, order):
+    model = train(MiniBatchKMeans(6, metric=metric, random_state=0), X)
+    chosen = model.cluster_centers_[order]
+    model.set_params(n_clusters=len(order), reassignment_ratio=0).cluster_centers_ = chosen.copy()
+    assert_allclose(model.partial_fit(X[:1]).cluster_centers_, chosen, atol=0.02)
+
+
+def test_centres_changed_in_place_or_given_to_a_new_model_or_deleted():
+    model = MiniBatchKMeans(2, reassignment_ratio=0)
+    model.cluster_centers_ = [[9], [0]]
+    assert model.partial_fit([[1], [8]]).cluster_centers_.tolist() == [[8], [1]]
+    model.cluster_centers_[0] = 10
+    assert model.partial_fit([[12]]).cluster_centers_.tolist() == [[11], [1]]
+    with pytest.raises(ValueError, match=r"\(3, 'euclidean'\), but .* \(2, 'euclidean'\)"):
+        model.set_params(n_clusters=3).partial_fit([[12]])
+    del model.cluster_centers_
+    assert model.partial_fit(X).n_steps_ == 1

@@ -12,14 +12,14 @@ from cymeans._clusterer import Clusterer
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.empty_clusters import REFILLS
 from cymeans._engine.lloyd import Settings, run_lloyd
-from cymeans._engine.minibatch import Schedule, resting_at, run_minibatches
+from cymeans._engine.minibatch import Schedule, run_minibatches
 from cymeans._engine.plan import Plan
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.sampling import sample_of
 from cymeans._engine.search import Search, in_order_of
 from cymeans._engine.stream import Stream
 from cymeans._engine.summary import Summary, summarise
-from cymeans._inputs import as_dataset, as_matrix, as_training_set
+from cymeans._inputs import as_centers, as_matrix, as_training_set
 from cymeans._parameters import (
     check_amount,
     check_count,
@@ -151,18 +151,14 @@ class MiniBatchKMeans(Clusterer):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Go on with one more batch. The first needs at least `n_clusters` rows."""
+        """Go on from `cluster_centers_` with one more batch. A first needs `n_clusters` rows."""
         self._schedule()
-        if first := not hasattr(self, "_stream"):
-            data, stream, _ = self._begin(X, sample_weight)
+        if hasattr(self, "cluster_centers_"):
+            first = not hasattr(self, "_stream")
+            data, stream = self._resume(X, sample_weight)
         else:
-            stream = self._stream.fork()  # so that a batch that fails changes nothing
-            k, n_features = stream.centers.shape
-            if (self.n_clusters, self.metric) != (k, self.metric_):
-                raise ValueError("n_clusters and metric cannot change between partial_fit calls.")
-            matrix = self._as_fitted_matrix(X, n_features)
-            data = as_dataset(matrix, sample_weight, self.metric, k, self.n_threads)
-            data.set_zero_rows_aside()
+            first = True
+            data, stream, _ = self._begin(X, sample_weight)
         stream.add(data, self.reassignment_ratio > 0)
         results: dict[str, Any] = {"n_steps_": 1 if first else self.n_steps_ + 1}
         if self.compute_labels:
@@ -217,9 +213,26 @@ class MiniBatchKMeans(Clusterer):
             found = search.run(centers, may_restart=False)
             centers = found if centers is None else in_order_of(centers, found)
             n_rows_behind = plan.last_size if plan.is_worthwhile else 0
-        seed = int(randomness.stream.randint(2**31))
-        stream = Stream(centers, resting_at(centers, np.zeros(k)), data.cosine, seed)
-        return data, stream, n_rows_behind
+        return data, Stream.at(centers, data.cosine, randomness), n_rows_behind
+
+    def _resume(self, X: Any, sample_weight: Any) -> tuple[Dataset, Stream]:
+        """The stream is a new one, so that a batch that fails changes nothing."""
+        data, centers = self._data_and_centers(X, sample_weight)
+        data.set_zero_rows_aside()
+        fitted = len(centers), getattr(self, "metric_", self.metric)
+        if (asked := (self.n_clusters, self.metric)) != fitted:
+            raise ValueError(
+                f"n_clusters and metric are {asked}, but the centres so far are for {fitted}. "
+                "Call fit to start again."
+            )
+        past = getattr(self, "_stream", None)
+        if past and np.array_equal(past.centers, self.cluster_centers_):
+            return data, past.fork()
+        centers = as_centers(centers, "cluster_centers_", data).copy()
+        if past and past.centers.shape[1] == centers.shape[1]:
+            return data, past.moved_to(centers, data.rows.n_threads)
+        check_random_state(self.random_state)
+        return data, Stream.at(centers, data.cosine, Randomness(self.random_state))
 
     def _chosen_start(self, data: Dataset, k: int, randomness: Randomness) -> np.ndarray | None:
         """None leaves the start to the search."""

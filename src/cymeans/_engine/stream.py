@@ -16,7 +16,8 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.breathing import Breathing
 from cymeans._engine.dataset import Dataset, stack_rows
-from cymeans._engine.minibatch import take_step
+from cymeans._engine.minibatch import resting_at, take_step
+from cymeans._engine.randomness import Randomness
 from cymeans._engine.search import in_order_of
 from cymeans._engine.seeding import plusplus_rows
 from cymeans._engine.summary import Summary, squared_lengths, summarise
@@ -45,12 +46,27 @@ class Stream:
     searched_weight: float = 0.0
     cost_since_search: float = 0.0
 
+    @classmethod
+    def at(cls, centers: np.ndarray, cosine: bool, randomness: Randomness) -> Stream:
+        seed = int(randomness.stream.randint(2**31))
+        return cls(centers, resting_at(centers, np.zeros(len(centers))), cosine, seed)
+
     @property
     def cost_so_far(self) -> float:
         return self.searched_cost + self.cost_since_search
 
     def fork(self) -> Stream:
         return replace(self, centers=self.centers.copy(), held=list(self.held))
+
+    def moved_to(self, centers: np.ndarray, n_threads: int) -> Stream:
+        """A fork with the user's centres. Each weighs as much as the past that is nearest to it."""
+        stream = replace(self, centers=centers)
+        X, weights, _ = self._joined()
+        stream._share_out(Dataset(X, weights, self.cosine, len(centers), n_threads))
+        stream._start_counting(self.cost_within_parts + stream.running.cost(centers))
+        means = centers[stream.running.clusters].astype(np.float64)
+        stream.running = stream.running._replace(means=means)
+        return stream
 
     def add(self, data: Dataset, relocate: bool) -> None:
         n_rows = data.X.shape[0]
@@ -106,11 +122,15 @@ class Stream:
             breathing.run(0, _BREATHS, 0)
             found = breathing.centers
         self.centers[:] = in_order_of(self.centers, found)
-        labels = points.nearest(self.centers)
-        self.held = [(X, weights, labels)]
-        self.running = summarise(points, labels, k)
+        self._share_out(points)
         self.centers[self.running.clusters] = points.means_as_centers(self.running.means)
         self._start_counting(self.cost_within_parts + self.running.cost(self.centers))
+
+    def _share_out(self, points: Dataset) -> None:
+        """Make the points the whole past, each in the cluster of its nearest centre."""
+        labels = points.nearest(self.centers)
+        self.held = [(points.X, points.true_weights(), labels)]
+        self.running = summarise(points, labels, len(self.centers))
 
     def _reduce_to_parts(self, n_threads: int) -> None:
         """Split each cluster among its centre, its costliest point and its farthest point.
