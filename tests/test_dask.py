@@ -182,6 +182,8 @@ def with_nan():
         (chunked(X), chunked(WEIGHTS[1:]), {}, r"shape \(3000,\)"),
         (chunked(X), chunked(-WEIGHTS), {}, "negative"),
         (chunked(X), chunked(0 * WEIGHTS), {}, "zero for every row"),
+        (chunked(X), 1e306, {}, "overflows"),
+        (chunked(X * 1e100), 1e200, {}, "overflows"),
         (chunked(0 * X), None, {"metric": "cosine"}, "not all zeros"),
         (chunked(X), None, {"empty_cluster": "split"}, "'keep' on Dask"),
         (chunked(X), None, {"init": X[:3, :2]}, "init has 2 features"),

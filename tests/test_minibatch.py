@@ -227,3 +227,10 @@ def test_centres_changed_in_place_or_given_to_a_new_model_or_deleted():
         model.set_params(n_clusters=3).partial_fit([[12]])
     del model.cluster_centers_
     assert model.partial_fit(X).n_steps_ == 1
+
+
+@either_way
+@pytest.mark.parametrize(("scale", "weight"), [(1e-3, 1e305), (1, 1e308), (1e100, 1e200)])
+def test_weights_whose_sums_overflow(train, scale, weight):
+    with pytest.raises(ValueError, match=r"sample_weight .* overflows"):
+        train(MiniBatchKMeans(6, random_state=0), X * scale, weights=np.full(len(X), weight))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cymeans._engine.dataset import Dataset
-from cymeans._engine.summary import Summary, merge, summarise
+from cymeans._engine.summary import Summary, check_total, merge, summarise
 
 # What an epoch keeps of the weight of those before it, whose labels are older.
 _KEPT_FROM_EPOCH = 0.25
@@ -57,7 +57,7 @@ def run_minibatches(
     """
     n_rows = data.X.shape[0]
     per_epoch = math.ceil(n_rows / schedule.batch_size)
-    total_weight = data.total_weight()
+    total_weight = check_total(data.total_weight())
     weight_behind = total_weight * (n_rows_behind / n_rows)
     running = resting_at(centers, np.full(len(centers), weight_behind / len(centers)))
     smoothing = min(1, 2 / per_epoch)

@@ -20,7 +20,7 @@ from cymeans._engine.minibatch import resting_at, take_step
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.search import in_order_of
 from cymeans._engine.seeding import plusplus_rows
-from cymeans._engine.summary import Summary, squared_lengths, summarise
+from cymeans._engine.summary import Summary, check_total, squared_lengths, summarise
 
 _HELD_ROWS, _HELD_ROWS_PER_CLUSTER = 4096, 16
 _MOST_HELD_BATCHES = 256
@@ -70,6 +70,7 @@ class Stream:
 
     def add(self, data: Dataset, relocate: bool) -> None:
         n_rows = data.X.shape[0]
+        check_total(self.weight + data.total_weight())
         self.centers = self.centers.astype(np.result_type(self.centers, data.dtype), copy=False)
         most_held = max(_HELD_ROWS, _HELD_ROWS_PER_CLUSTER * len(self.centers))
         n_slices = math.ceil(n_rows / most_held)
@@ -79,6 +80,7 @@ class Stream:
             self.held.append((batch.X.copy(), batch.true_weights(), labels))
             self.weight += weight
             self.cost_since_search += cost
+            check_total(self.cost_so_far)
             if not self.searched_weight:
                 self._start_counting(self.cost_since_search)
             elif relocate and self._is_surprised():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,12 +27,22 @@ class Summary(NamedTuple):
     def cost(self, centers: np.ndarray) -> float:
         """Of the rows, about their clusters' entries of `centers`."""
         gaps = self.means - centers[self.clusters]
-        return float((self.spreads + self.weights * squared_lengths(gaps)).sum())
+        with np.errstate(over="ignore", invalid="ignore"):
+            return check_total(float((self.spreads + self.weights * squared_lengths(gaps)).sum()))
 
     def mean_variance(self) -> float:
         """The weighted variance of the rows, averaged over the features."""
         whole = merge([self._replace(clusters=np.zeros_like(self.clusters))])
         return float(whole.spreads[0] / whole.weights[0]) / self.means.shape[1]
+
+
+def check_total(total: float) -> float:
+    """Summaries meet in the user's units, where the sums of huge weights can overflow."""
+    if not math.isfinite(total):
+        raise ValueError(
+            "sample_weight is so large that its sum or the inertia overflows. Rescale it."
+        )
+    return total
 
 
 def squared_lengths(matrix: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from cymeans._engine.dataset import float_type
 from cymeans._engine.lloyd import iterate
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.search import after_search
+from cymeans._engine.summary import check_total
 from cymeans._inputs import NO_DIRECTION, NO_WEIGHT, as_dataset
 from cymeans._kernels.limits import check_spread
 from cymeans._parameters import check_amount, check_choice, check_count, check_n_clusters
@@ -60,7 +61,7 @@ class KMeans(cymeans.KMeans):
         blocks = Blocks(array, sample_weight, reading, keep=True)
         check_n_clusters(k, blocks.shape[0])
         totals = _weighed(blocks.gather(_add_totals, Block.totals))
-        if not totals.weight:
+        if not check_total(totals.weight):
             raise ValueError(NO_DIRECTION)
         data.cost_offset = totals.cost_offset
 
