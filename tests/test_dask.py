@@ -1,4 +1,6 @@
 import pickle
+import tracemalloc
+import uuid
 from pathlib import Path
 
 import dask
@@ -222,8 +224,98 @@ def test_without_dask_the_error_says_what_to_install():
     assert "[dask]" in process.stderr.splitlines()[-1]
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
-def test_a_worker_dies_in_mid_fit(monkeypatch):
+def test_a_deep_tree_of_merges():
+    parameters = {**START, "max_iter": 1}
+    assert_same_fit(KMeans(**parameters).fit(chunked(X, 5)), cymeans.KMeans(**parameters).fit(X))
+
+
+@pytest.mark.skipif(
+    dask.config.get("optimization.tune.active", None) is None,
+    reason="older releases of Dask always join such partitions",
+)
+def test_labels_fit_a_frame_of_a_few_parquet_columns(tmp_path):
+    for number, part in enumerate([FRAME[:0], FRAME[:900], FRAME[:0], FRAME[900:]]):
+        part.to_parquet(tmp_path / f"{number}.parquet")
+    frame, names = dd.read_parquet(tmp_path), ["a", "b"]
+    model = KMeans(6, random_state=0).fit(frame[names])
+    for labels in model.labels_, model.predict(frame[names]):
+        assert_array_equal(frame.assign(z=labels).compute().z, model.predict(FRAME[names]))
+
+
+def test_sparse_chunks_are_held_by_their_own_size(monkeypatch):
+    data, reads = sparse.random(3000, 400, 0.01, "csr", random_state=0), []
+    monkeypatch.setattr(_blocks, "MEMORY_LIMIT", 1e6)
+
+    def read(chunk):
+        reads.append(chunk.shape[0])
+        return chunk
+
+    KMeans(3, random_state=0).fit(chunked(data).map_blocks(read, meta=data[:0]))
+    assert sum(reads) == 2 * 3000  # once to measure them
+
+
+@pytest.mark.parametrize(
+    ("data", "n_clusters", "most_bytes"),
+    [
+        (sparse.random(2000, 20_000, 1e-3, "csr", random_state=np.random.default_rng(0)), 10, 60e6),
+        (np.random.default_rng(0).integers(256, size=(20_000, 500), dtype=np.uint8), 2, 30e6),
+    ],
+)
+def test_caches_do_not_outweigh_the_chunks(data, n_clusters, most_bytes):
+    array = chunked(data, data.shape[0] // 40).persist()
+    with dask.config.set(scheduler="synchronous"):
+        tracemalloc.start()
+        KMeans(n_clusters, init=data[:n_clusters], max_iter=1).fit(array)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < most_bytes
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1"}
+    with LocalCluster(**options, dashboard_address="127.0.0.1:0", silence_logs=100) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as connected:
+        yield connected
+
+
+on_a_cluster = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+
+
+@on_a_cluster
+def test_a_cluster_computes_each_chunk_once(client, tmp_path):
+    def read(chunk):
+        (tmp_path / uuid.uuid4().hex).touch()
+        return chunk
+
+    array, weights = (chunked(each).map_blocks(read, meta=each[:0]) for each in (X, WEIGHTS))
+    KMeans(**START, max_iter=5).fit(array, sample_weight=weights)
+    assert len(list(tmp_path.iterdir())) == array.npartitions + weights.npartitions
+
+
+@on_a_cluster
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_large_centres_bring_no_warning(client):
+    array = da.random.default_rng(0).random((40, 2000), chunks=(20, 2000))
+    start = array[:10].compute()
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 100_000}):
+        KMeans(10, init=start, max_iter=1).fit(array)
+
+
+@on_a_cluster
+def test_tasks_share_the_threads_of_a_worker(client):
+    for n_chunks, expected in (1, 2), (2, 1), (9, 1):
+        reading = cymeans.dask._block.Reading("euclidean", 7, None, n_chunks)
+        assert dask.delayed(reading.threads)().compute() == expected
+
+
+@on_a_cluster
+def test_a_worker_dies_in_mid_fit(client, monkeypatch):
     array = da.random.default_rng(0).random((40_000, 3), chunks=(4000, 3))
     data = array.compute()
     parameters = {"init": data[:7], "max_iter": 8, "tol": 0, "keep_history": True}
@@ -234,26 +326,19 @@ def test_a_worker_dies_in_mid_fit(monkeypatch):
 
         dask_worker.loop.call_later(0.005, os._exit, 1)
 
-    def gather_and_kill(self, *arguments):
+    def gather_and_kill(self, *arguments, **options):
         passes.append(None)
         if len(passes) == 5:
             held = client.has_what()
             client.run(die, workers=[max(held, key=lambda worker: len(held[worker]))])
-        return gather(self, *arguments)
+        return gather(self, *arguments, **options)
 
     monkeypatch.setattr(_blocks.Blocks, "gather", gather_and_kill)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with (
-        LocalCluster(**options, dashboard_address="127.0.0.1:0", silence_logs=100) as cluster,
-        Client(cluster) as client,
-    ):
-        before = set(client.nthreads())
-        ours, in_memory = KMeans(7, **parameters).fit(array), cymeans.KMeans(7, **parameters)
-        assert_same_fit(ours, in_memory.fit(data))
-        assert_same_history(ours, in_memory)
-        assert len(before - set(client.nthreads())) == 1
+    before = set(client.nthreads())
+    ours, in_memory = KMeans(7, **parameters).fit(array), cymeans.KMeans(7, **parameters)
+    assert_same_fit(ours, in_memory.fit(data))
+    assert_same_history(ours, in_memory)
+    assert len(before - set(client.nthreads())) == 1
 
-        default = KMeans(7, random_state=0).fit(dd.from_dask_array(array))
-        assert default.inertia_ < 1.01 * cymeans.KMeans(7, random_state=0).fit(data).inertia_
-        reading = cymeans.dask._block.Reading("euclidean", 7, None, 1)
-        assert dask.delayed(reading.threads)().compute() == 1
+    default = KMeans(7, random_state=0).fit(dd.from_dask_array(array))
+    assert default.inertia_ < 1.01 * cymeans.KMeans(7, random_state=0).fit(data).inertia_

@@ -17,7 +17,7 @@ from cymeans._engine.empty_clusters import farthest_rows
 from cymeans._engine.partition import Partition
 from cymeans._engine.sampling import draw_sample, importance
 from cymeans._engine.summary import Summary, read_sums, summarise
-from cymeans._inputs import as_dataset, as_matrix, as_numbers
+from cymeans._inputs import as_dataset, as_matrix, as_numbers, is_sparse
 from cymeans._threads import thread_limit
 
 _NO_ROWS = np.empty(0, np.intp)
@@ -32,12 +32,12 @@ class Reading(NamedTuple):
     n_chunks: int
 
     def threads(self) -> int:
-        """A worker runs a task on each of its cores. Elsewhere, few chunks share the cores."""
+        """Dask runs a task on each core, so a task takes several only where chunks are few."""
         try:
-            get_worker()
+            n_cores = get_worker().state.nthreads
         except ValueError:
-            return self.n_threads or max(1, thread_limit() // self.n_chunks)
-        return self.n_threads or 1
+            n_cores = thread_limit()
+        return self.n_threads or max(1, n_cores // self.n_chunks)
 
 
 class Labelling(NamedTuple):
@@ -66,16 +66,21 @@ class Block:
 
     data: Dataset
 
-    def __init__(self, reading: Reading, first_row: int) -> None:
+    def __init__(self, reading: Reading, first_row: int, n_bytes: int) -> None:
         self._reading = reading
         self._first_row = first_row
+        self._n_bytes = n_bytes
         self._lock = threading.Lock()
         self._partition: Partition | None = None
         self._labelling: Labelling | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A block that is moved or spilled starts afresh."""
-        return Block, (self._reading, self._first_row)
+        return Block, (self._reading, self._first_row, self._n_bytes)
+
+    def __sizeof__(self) -> int:
+        """Once filled. A worker asks only at the start, and spills by the answer."""
+        return self._n_bytes
 
     def work(self, job: Callable[..., Any], X: Any, weights: Any, arguments: tuple) -> Any:
         """The result of one of the methods below; None if no row has weight."""
@@ -84,7 +89,9 @@ class Block:
                 if weights is not None and not as_numbers(weights, "sample_weight").any():
                     return None
                 metric, n_clusters, *_ = reading = self._reading
-                X = as_matrix(X, in_place=True)
+                # However small the chunk, a kept copy in floats would add up over all of them.
+                if type(X) is not np.ndarray or not (X.dtype.kind in "iub" or X.dtype.char == "e"):
+                    X = as_matrix(X, in_place=True)
                 data = as_dataset(X, weights, metric, n_clusters, reading.threads())
                 data.set_zero_rows_aside()
                 self.data = data
@@ -94,8 +101,7 @@ class Block:
         """Also reads every value, so that an error can name a row of the chunk, not of a sample."""
         data = self.data
         data.nearest(np.zeros((1, data.X.shape[1])))
-        n_bytes = data.X.size * (data.X.dtype.itemsize + (0 if data.is_dense else 8))
-        return Totals(data.total_weight(), data.cost_offset * data.weight_scale, n_bytes)
+        return Totals(data.total_weight(), data.cost_offset * data.weight_scale, bytes_of(data.X))
 
     def glance(self, centers: np.ndarray) -> Summary:
         """For centres that no iteration starts from."""
@@ -148,6 +154,10 @@ class Block:
                 partition.move([(rows[mine], labelling.new_clusters[mine])])
         self._partition, self._labelling = partition, labelling
         return partition, n_moved
+
+
+def bytes_of(chunk: Any) -> int:
+    return chunk.size * (chunk.dtype.itemsize + 8 * is_sparse(chunk))
 
 
 @contextmanager

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import copy
+import math
+import sys
+import uuid
 from collections.abc import Callable
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
-from dask.base import get_scheduler, is_dask_collection, persist
-from dask.delayed import Delayed, delayed
+from dask.base import get_scheduler, is_dask_collection
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from cymeans._inputs import as_numbers, as_weights, check_shape, check_weights_shape
-from cymeans.dask._block import Block, Reading
+from cymeans.dask._block import Block, Reading, bytes_of
 
 _FAN_IN = 8
+_CACHE_BYTES_PER_CENTER_VALUE = 40  # as measured, for dense and for sparse rows
+_NEGLIGIBLE_BYTES = 2**28
 
 
 def as_array(X: Any) -> da.Array:
@@ -29,43 +37,90 @@ def as_array(X: Any) -> da.Array:
 
 
 class Blocks:
-    """With `keep`, chunks and their bounds stay in memory from one job to the next if they can."""
+    """With `keep`, chunks and their caches stay in memory from one job to the next if they can.
+
+    A job is one layer of plain tasks. A Delayed for each chunk would make a layer for each, and
+    Dask's work on a graph grows with the square of its layers.
+    """
 
     def __init__(self, X: da.Array, sample_weight: Any, reading: Reading, keep: bool) -> None:
         self.reading = reading
-        if not (keep and _has_client(X)):  # a cluster spills what it cannot hold
-            X = _with_known_chunks(X)
-            keep = keep and X.nbytes <= MEMORY_LIMIT / 2
-        X = _with_known_chunks(X.persist()) if keep else X
+        self._on_cluster = _has_client(X)
+        room = math.inf if self._on_cluster else MEMORY_LIMIT / 2  # a cluster spills the excess
+        X, chunk_bytes = _measured(X.persist() if keep and self._on_cluster else X)
         check_shape(X, "X")
-        self.shape, self.sizes = X.shape, X.chunks[0]
-        weights = [None] * len(self.sizes)
+        self.shape, self.sizes, total_bytes = X.shape, X.chunks[0], sum(chunk_bytes)
+        keep = keep and total_bytes <= room
+        used = np.flatnonzero(self.sizes).tolist()
+        self._inputs: list[Any] = []
+        self._held: list[da.Array] = []
+        chunks = self._refer_to(X.persist() if keep and not self._on_cluster else X)
+        weights = [None] * len(chunks)
         if sample_weight is not None:
             aligned = _aligned_weights(sample_weight, self.sizes)
-            weights = (aligned.persist() if keep else aligned).to_delayed()
+            weights = self._refer_to(aligned.persist() if keep else aligned)
+
+        # Each cache has its own copies of the centres, which can outweigh small or sparse chunks.
+        copy_bytes = _CACHE_BYTES_PER_CENTER_VALUE * reading.n_clusters * X.shape[1]
+        keep = keep and copy_bytes * len(used) <= max(total_bytes, _NEGLIGIBLE_BYTES)
+        cache_bytes = [
+            copy_bytes + _most_bounds_bytes(n_rows, n_bytes, reading.n_clusters)
+            for n_rows, n_bytes in zip(self.sizes, chunk_bytes, strict=True)
+        ]
         starts = np.cumsum([0, *self.sizes]).tolist()
-        chunks = X.to_delayed().ravel()
-        used = np.flatnonzero(self.sizes)
-        blocks = [delayed(_block_beside)(chunks[i], reading, starts[i]) for i in used]
-        blocks = list(persist(*blocks)) if keep else blocks
+        name = f"cymeans_cache-{uuid.uuid4().hex}"
+        blocks: list[Any] = [
+            Task((name, place), _fresh, Block(reading, starts[i], cache_bytes[i]), chunks[i])
+            for place, i in enumerate(used)
+        ]
+        if keep and total_bytes + sum(cache_bytes) <= room:
+            array = da.Array(self._graph(name, blocks), name, ((1,) * len(used),), object)
+            blocks = self._refer_to(array.persist())
         self._parts = [
             (block, chunks[i], weights[i]) for block, i in zip(blocks, used, strict=True)
         ]
 
-    def each(self, job: Callable[..., Any], *arguments: Any) -> list[Delayed]:
-        """A method of Block, for every block. The arguments go to each worker once."""
-        shared = delayed(_Job(job, arguments), traverse=False)
-        return [delayed(_work)(shared, *part) for part in self._parts]
-
-    def gather(self, combine: Callable[[list], Any], job: Callable, *arguments: Any) -> Any:
-        """The results of `each`, combined as a tree. None if no row has weight."""
-        results = self.each(job, *arguments)
-        while len(results) > 1:
-            results = [
-                delayed(_combine)(combine, *results[start : start + _FAN_IN])
-                for start in range(0, len(results), _FAN_IN)
+    def gather(
+        self, combine: Callable[[list], Any], job: Callable, *arguments: Any, fan_in: int = _FAN_IN
+    ) -> Any:
+        """The results of a method of Block, combined as a tree. None if no row has weight."""
+        # Dask takes a task of a new name for a slow one, and would move chunks to balance those.
+        name, token = "cymeans_pass", uuid.uuid4().hex
+        # Under one key, the arguments go to each worker once.
+        shared = DataNode(f"{name}_arguments-{token}", _Job(job, arguments))
+        level = [
+            Task((f"{name}-{token}", i), _work, shared.ref(), *part)
+            for i, part in enumerate(self._parts)
+        ]
+        tasks: list[Any] = [shared]
+        merged = f"{name}_merge-{token}"
+        while len(level) > fan_in:
+            tasks += level
+            level = [
+                _merging((merged, len(tasks), i), combine, level[i : i + fan_in])
+                for i in range(0, len(level), fan_in)
             ]
-        return results[0].compute()
+        graph = self._graph(merged, [*tasks, *level, _merging(merged, combine, level)])
+        # The centres must be sent however large they are, so Dask's advice would not help.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            return Delayed(merged, graph).compute()
+
+    def collect(self, finish: Callable[[list], Any], job: Callable, *arguments: Any) -> Any:
+        """`finish` on all the results at once: on a worker, or else here, where Ctrl-C stops it."""
+        if self._on_cluster:
+            return self.gather(finish, job, *arguments, fan_in=len(self._parts))
+        return finish(self.gather(list, job, *arguments, fan_in=len(self._parts)))
+
+    def _refer_to(self, array: da.Array) -> list[Any]:
+        """The array's chunks, as later tasks may name them."""
+        chunks = array.to_delayed().ravel()
+        self._inputs.append(chunks[0])  # they share one graph,
+        self._held.append(array)  # which lacks the futures that keep a cluster's chunks in memory
+        return [TaskRef(chunk.key) for chunk in chunks]
+
+    def _graph(self, name: str, tasks: list[Any]) -> HighLevelGraph:
+        layer = {task.key: task for task in tasks}
+        return HighLevelGraph.from_collections(name, layer, self._inputs)
 
 
 class _Job:
@@ -80,19 +135,41 @@ def _work(job: _Job, block: Block, X: Any, weights: Any) -> Any:
     return block.work(job.method, X, weights, copy.deepcopy(job.arguments))
 
 
+def _merging(key: Any, combine: Callable[[list], Any], tasks: list[Task]) -> Task:
+    return Task(key, _combine, combine, *(task.ref() for task in tasks))
+
+
 def _combine(combine: Callable[[list], Any], *results: Any) -> Any:
     present = [result for result in results if result is not None]
     return combine(present) if present else None
 
 
-def _block_beside(chunk: Any, reading: Reading, first_row: int) -> Block:
-    """Depending on the chunk puts the block on its worker."""
-    return Block(reading, first_row)
+def _fresh(block: Block, chunk: Any) -> Block:
+    """A copy, lest the graph hold the cache. Depending on the chunk puts it on the same worker."""
+    return copy.copy(block)
+
+
+def _most_bounds_bytes(n_rows: int, n_bytes: int, n_clusters: int) -> int:
+    """A float32 for each row and panel of 16 centres, within the limit of any fit."""
+    return 32 * n_rows + min(n_rows * n_clusters // 4, max(64_000_000, n_bytes // 2))
 
 
 def _has_client(X: da.Array) -> bool:
     scheduler = get_scheduler(collections=[X])
     return isinstance(getattr(scheduler, "__self__", None), Client)
+
+
+def _measured(X: da.Array) -> tuple[da.Array, list[int]]:
+    """X with the rows of each chunk known, and their bytes. This may take a pass."""
+    if isinstance(X._meta, np.ndarray) and not np.isnan(X.shape[0]):
+        return X, [int(n_rows * X.shape[1] * X.itemsize) for n_rows in X.chunks[0]]
+    table = X.map_blocks(_measure, chunks=(1, 2), meta=np.empty((0, 0), np.int64)).compute()
+    sizes, chunk_bytes = table.T.tolist()
+    return da.Array(X.dask, X.name, (tuple(sizes), X.chunks[1]), meta=X._meta), chunk_bytes
+
+
+def _measure(chunk: Any) -> np.ndarray:
+    return np.array([[chunk.shape[0], bytes_of(chunk)]], np.int64)
 
 
 def _with_known_chunks(array: da.Array) -> da.Array:
@@ -104,7 +181,9 @@ def _as_numbers(values: Any, name: str) -> da.Array:
         return values
     if not hasattr(type(values), "map_partitions"):
         raise TypeError(f"{name} must be a Dask array or frame, got {type(values).__name__}.")
-    return values.map_partitions(as_numbers, name, meta=as_numbers(values._meta, name))
+    # Tuning joins the partitions of a few Parquet columns; labels would then not fit the frame.
+    with dask.config.set({"optimization.tune.active": False}):
+        return values.map_partitions(as_numbers, name, meta=as_numbers(values._meta, name))
 
 
 def _aligned_weights(sample_weight: Any, sizes: tuple[int, ...]) -> da.Array:

@@ -36,7 +36,7 @@ class KMeans(cymeans.KMeans):
     - `n_init`, `algorithm`, `effort` and an `init` that is not an array apply to a weighted sample.
       Lloyd's iteration over all the rows follows once.
     - `empty_cluster` is "farthest" or "keep".
-    - `n_threads` is for each task. By default that is one on a worker.
+    - `n_threads` is for each task. By default the chunks share a worker's or the machine's cores.
 
     Examples
     --------

@@ -7,10 +7,10 @@ the in-memory fit then runs on a sample of those. Both samples meet on one worke
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.delayed import delayed
 
 import cymeans
 from cymeans._engine.dataset import stack_rows
@@ -38,8 +38,7 @@ def choose_start(
     def fit_sample(rate: float, guide: Any, **changes: Any) -> np.ndarray:
         seed = int(stream.randint(2**31))
         model = cymeans.KMeans(**parameters).set_params(random_state=seed, **changes)
-        samples = blocks.each(Block.sample, rate, seed, guide)
-        return delayed(_fit)(model, blocks.reading, *samples).compute()
+        return blocks.collect(partial(_fit, model, blocks.reading), Block.sample, rate, seed, guide)
 
     if n_rows <= last:
         return fit_sample(math.inf, None)
@@ -48,8 +47,8 @@ def choose_start(
     return fit_sample(last / _TOTAL_IMPORTANCE, guide)
 
 
-def _fit(model: cymeans.KMeans, reading: Reading, *samples: Any) -> np.ndarray:
-    matrices, weights = zip(*filter(None, samples), strict=True)
+def _fit(model: cymeans.KMeans, reading: Reading, samples: list) -> np.ndarray:
+    matrices, weights = zip(*samples, strict=True)
     all_weights = np.concatenate(weights)
     data = as_training_set(
         stack_rows(matrices),
