@@ -234,3 +234,10 @@ def test_centres_changed_in_place_or_given_to_a_new_model_or_deleted():
 def test_weights_whose_sums_overflow(train, scale, weight):
     with pytest.raises(ValueError, match=r"sample_weight .* overflows"):
         train(MiniBatchKMeans(6, random_state=0), X * scale, weights=np.full(len(X), weight))
+
+
+@pytest.mark.parametrize("center", [[0, 1], [0, 1, 0]])
+def test_new_centres_after_a_past_that_cancelled_out(center):
+    model = MiniBatchKMeans(1, metric="cosine").fit([[1, 0], [-1, 0]])
+    model.cluster_centers_ = [center]
+    assert model.partial_fit([center]).cluster_centers_.tolist() == [center]

@@ -229,8 +229,8 @@ class MiniBatchKMeans(Clusterer):
         if past and np.array_equal(past.centers, self.cluster_centers_):
             return data, past.fork()
         centers = as_centers(centers, "cluster_centers_", data).copy()
-        if past and past.centers.shape[1] == centers.shape[1]:
-            return data, past.moved_to(centers, data.rows.n_threads)
+        if past and (moved := past.moved_to(centers, data.rows.n_threads)):
+            return data, moved
         check_random_state(self.random_state)
         return data, Stream.at(centers, data.cosine, Randomness(self.random_state))
 

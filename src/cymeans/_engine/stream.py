@@ -58,8 +58,13 @@ class Stream:
     def fork(self) -> Stream:
         return replace(self, centers=self.centers.copy(), held=list(self.held))
 
-    def moved_to(self, centers: np.ndarray, n_threads: int) -> Stream:
-        """A fork with the user's centres. Each weighs as much as the past that is nearest to it."""
+    def moved_to(self, centers: np.ndarray, n_threads: int) -> Stream | None:
+        """A fork with the user's centres. Each weighs as much as the past that is nearest to it.
+
+        None if the past says nothing about them.
+        """
+        if centers.shape[1] != self.centers.shape[1] or not any(w.any() for _, w, _ in self.held):
+            return None
         stream = replace(self, centers=centers)
         X, weights, _ = self._joined()
         stream._share_out(Dataset(X, weights, self.cosine, len(centers), n_threads))

@@ -40,7 +40,7 @@ class Blocks:
     """With `keep`, chunks and their caches stay in memory from one job to the next if they can.
 
     A job is one layer of plain tasks. A Delayed for each chunk would make a layer for each, and
-    Dask's work on a graph grows with the square of its layers.
+    Dask's work on a graph grows faster than its layers.
     """
 
     def __init__(self, X: da.Array, sample_weight: Any, reading: Reading, keep: bool) -> None:
