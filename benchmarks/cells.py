@@ -1,6 +1,6 @@
 """Generated problems that nothing was tuned on, and each library's call for each of them.
 
-Run as a script, it times one library on a list of cells, since a process for each would take hours.
+Run as a script, it times one library on a list of cells, since a process for each is too slow.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Every call in every form of input, a sweep of shapes, and single passes beside the machine's limits."""
+"""Each call and form of input, a sweep of shapes, and single passes beside the machine's limits."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def shape_sweep(max_iter: int) -> Section:
 
 
 def single_passes() -> Section:
-    """The limits are those of NumPy's matrix product, and of its threads reading or filling memory."""
+    """The limits are NumPy's: its matrix product, and threads that read or fill memory."""
     n_threads = cymeans.build_info().n_threads
     block = np.ones((n_threads, 2**25))
     with ThreadPoolExecutor(n_threads) as pool:

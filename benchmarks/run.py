@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cymeans
 import large_races
+import map_races
 import quality_races
 import regression_race
 import speed_races
@@ -29,7 +30,7 @@ from workloads import (
 
 HERE = Path(__file__).parent
 PACKAGES = ["cymeans", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans"]
-RACES = ["lloyd", "calls", "forms", "default", "small", "study", "large", "regression"]
+RACES = ["lloyd", "calls", "forms", "default", "small", "study", "large", "regression", "map"]
 DEFAULT_FIT_WORKLOADS = ["pixels", "flights", "blobs", "patches", "fashion-256", "tokens"]
 LARGE_WORK = 5e7  # rows x features x clusters
 
@@ -121,6 +122,13 @@ def main() -> int:
             sections.append(large_races.mapped_file(options.data))
     if "regression" in options.races:
         sections.append(regression_race.regression(budget / 4))
+    if "map" in options.races:
+        sections += [
+            map_races.calls_by_form(),
+            map_races.shape_sweep(1),
+            map_races.shape_sweep(map_races.MOST_ITERATIONS),
+            map_races.single_passes(),
+        ]
 
     parts = ["# Benchmark results\n", describe_machine(), *(each.markdown() for each in sections)]
     (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")

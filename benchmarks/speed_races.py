@@ -39,9 +39,9 @@ def lloyd_summary(race: dict[Case, Results]) -> Section:
             megabytes(ours.extra_bytes), megabytes(peer.extra_bytes),
         ])  # fmt: skip
     ratios = [speed_up(results) for results in race.values()]
-    section.target("At least 2x on every workload", times(min(ratios)), min(ratios) >= 2)
+    section.target("At least 3x on every workload", times(min(ratios)), min(ratios) >= 3)
     mean = geometric_mean(ratios)
-    section.target("At least 3x in geometric mean", times(mean), mean >= 3)
+    section.target("At least 5x in geometric mean", times(mean), mean >= 5)
     if sys.platform == "linux":
         share = max(race[case][OURS].extra_bytes / case.memory_limit for case in race)
         section.target("Memory within the limit", f"at most {share:.0%} of it", share <= 1)

@@ -111,7 +111,7 @@ cdef class ScreenedAssigner(Assigner):
     cdef Coarse coarse
     cdef int tiers  # beside FINE
     cdef bint uses_coarse
-    cdef Scratch credits  # by thread: the rows that the coarse screen settled, less the others
+    cdef Scratch credits  # by thread: the work that the coarse screen has saved, in rows
     cdef Scratch spare_words
 
     @cython.final

@@ -8,8 +8,9 @@ cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
     # Where the two tile shapes took equal time on clustered and on uniform data.
     MOST_LANE_FEATURES = 192
-    MOST_KEPT_FEATURES = 8192 // LANES  # for lanes, where centres are too few to fill a panel
+    MOST_WIDE_LANE_WORK = 100_000 // LANES  # where the centres are too few to fill a panel
     LEAST_PANEL_WORK = 12_000
+    PANELS_PER_TIE = 4  # breaking one costs as much as scoring a row against these
     MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
 
 
@@ -22,7 +23,10 @@ cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int t
     cdef Py_ssize_t n_lane_centers = round_up(n_clusters, LANE_TILE_CENTERS)
     if is_sparse(&rows.matrix):
         return True
-    if tiers & KEPT and n_lane_centers < PANEL and rows.matrix.n_features <= MOST_KEPT_FEATURES:
+    if (
+        n_lane_centers <= (PANEL - 1 if tiers & KEPT else PANEL // 2)
+        and n_lane_centers * rows.matrix.n_features <= MOST_WIDE_LANE_WORK
+    ):
         return False
     if rows.matrix.n_features > MOST_LANE_FEATURES:
         return True
@@ -132,6 +136,8 @@ cdef class PanelAssigner(ScreenedAssigner):
             score_lists(&batch, batch.screen, &self.grouping)
             n_left += self.conclude_batch(&batch, due, left + n_left, thread)
             due += batch.size
+        if tier != FINE:
+            self.credit(thread)[0] += batch.n_scored // 2 - batch.n_ties * PANELS_PER_TIE
         return n_left
 
     cdef inline bint loosen_bounds(self, Py_ssize_t row) noexcept nogil:
@@ -222,6 +228,7 @@ cdef class PanelAssigner(ScreenedAssigner):
             prefetch_row(&self.rows.matrix, row)
             doubtful[n_doubtful] = i
             n_doubtful += 1
+        batch.n_ties += n_doubtful
         for listed in range(n_doubtful):
             i = doubtful[listed]
             row = batch.first + due[i]

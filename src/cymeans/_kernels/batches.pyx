@@ -49,6 +49,8 @@ cdef struct Batch:
     Py_ssize_t first  # the row that offsets count from
     const int* upcoming  # offsets of the next batch's rows that have yet to be prefetched
     Py_ssize_t n_upcoming
+    Py_ssize_t n_scored  # pairs of a row and a panel
+    Py_ssize_t n_ties
 
 
 cdef Batch* allocate_batches(Kernel owner, const Grouping* grouping) except NULL:
@@ -108,6 +110,7 @@ cdef void score_lists(Batch* batch, const Screen* screen, const Grouping* groupi
         first = group * grouping.panels_per_group
         for panel in range(first, min(first + grouping.panels_per_group, grouping.n_panels)):
             score_list(batch, screen, grouping.stride, group, panel)
+            batch.n_scored += batch.list_sizes[group]
         batch.list_sizes[group] = 0
 
 

@@ -10,6 +10,7 @@ cdef enum:
     # A float64 distance costs about this much more than the same one in a tile.
     EXACT_WORK = 16
     GLANCE_VECS = 2
+    FEWEST_GLANCES = 5  # of fewer centres, most must be measured anyway
 
 cdef extern from *:
     const float ROUNDOFF "(1.0f / 16777216)"  # of float32
@@ -159,17 +160,6 @@ cdef inline void consider(
     Nearest* nearest, const AnyRow* row, const Matrix* centers, int center
 ) noexcept nogil:
     """Make `center` the nearest if it is nearer, or as near with a lower index."""
-    cdef Row other = center_at(centers, center)
-    if (
-        centers.n_features >= PAIRWISE_RUN // 2
-        and not row.is_sparse
-        and row.dense.single
-        and other.single
-        and surely_beyond(
-            <float*>row.dense.values, <float*>other.values, centers.n_features, nearest.distance
-        )
-    ):
-        return
     cdef double distance = distance_to_center(row, centers, center)
     if distance < nearest.distance or (distance == nearest.distance and center < nearest.center):
         nearest.distance = distance
@@ -213,6 +203,19 @@ cdef int nearest_in_columns(
 cdef int nearest_center(const AnyRow* row, const Matrix* centers) noexcept nogil:
     cdef Nearest nearest = Nearest(INFINITY, 0)
     cdef int center
+    cdef bint glances = (
+        centers.n_features >= PAIRWISE_RUN // 2
+        and centers.n_rows >= FEWEST_GLANCES
+        and not row.is_sparse
+        and row.dense.single
+        and centers.single
+    )
     for center in range(centers.n_rows):
-        consider(&nearest, row, centers, center)
+        if not glances or not surely_beyond(
+            <float*>row.dense.values,
+            <float*>row_address(centers, center),
+            centers.n_features,
+            nearest.distance,
+        ):
+            consider(&nearest, row, centers, center)
     return nearest.center
