@@ -40,6 +40,8 @@ class KMeans(cymeans.KMeans):
 
     Examples
     --------
+    >>> import dask.array as da
+    >>> import numpy as np
     >>> X = da.from_array(np.array([[0.0], [1.0], [8.0], [9.0]]), chunks=3)
     >>> model = KMeans(2, init=[[0], [5]]).fit(X)
     >>> model.cluster_centers_.tolist(), model.labels_.compute().tolist()
