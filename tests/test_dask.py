@@ -1,7 +1,9 @@
+import os
 import pickle
 import tracemalloc
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -274,7 +276,10 @@ def test_caches_do_not_outweigh_the_chunks(data, n_clusters, most_bytes):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1"}
-    with LocalCluster(**options, dashboard_address="127.0.0.1:0", silence_logs=100) as started:
+    with (
+        mock.patch.dict(os.environ),  # a cluster sets OMP_NUM_THREADS in its parent
+        LocalCluster(**options, dashboard_address="127.0.0.1:0", silence_logs=100) as started,
+    ):
         yield started
 
 

@@ -33,7 +33,7 @@ def test_page_examples(page, monkeypatch):
     pyplot.switch_backend("agg")
     text = PAGES[page].replace("```", "")
     examples = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
-    result = doctest.DocTestRunner().run(examples)
+    result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
     pyplot.close("all")
     assert result.attempted > 0
     assert result.failed == 0

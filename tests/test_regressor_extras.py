@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score

@@ -1,4 +1,3 @@
-import doctest
 import json
 import pickle
 from pathlib import Path
@@ -165,11 +164,3 @@ def test_a_tiny_table_with_one_column_is_studied_with_care():
 def test_a_wrong_argument_is_named(shoppers, arguments, message):
     with pytest.raises(ValueError, match=message):
         cymeans.analyze(shoppers, **arguments)
-
-
-def test_the_examples_of_the_page_print_what_they_show(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    text = (ROOT / "docs" / "study.md").read_text(encoding="utf-8").replace("```", "")
-    examples = doctest.DocTestParser().get_doctest(text, {}, "study.md", "study.md", 0)
-    result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
-    assert (result.attempted > 0, result.failed) == (True, 0)

@@ -294,5 +294,3 @@ def test_read_table_gives_a_writable_frame_with_the_notes(tmp_path):
 
 def test_the_examples_run():
     assert doctest.testmod(loading) == (0, 2)
-    page = Path(__file__).parents[2] / "docs" / "tables.md"
-    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8") == (0, 4)

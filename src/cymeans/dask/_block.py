@@ -94,13 +94,14 @@ class Block:
                     X = as_matrix(X, in_place=True)
                 data = as_dataset(X, weights, metric, n_clusters, reading.threads())
                 data.set_zero_rows_aside()
+                data.rows.bytes_to_keep = data.rows.memory_basis // 2  # no floor: chunks add up
                 self.data = data
             return job(self, *arguments)
 
     def totals(self) -> Totals:
         """Also reads every value, so that an error can name a row of the chunk, not of a sample."""
         data = self.data
-        data.nearest(np.zeros((1, data.X.shape[1])))
+        data.check_values()
         return Totals(data.total_weight(), data.cost_offset * data.weight_scale, bytes_of(data.X))
 
     def glance(self, centers: np.ndarray) -> Summary:

@@ -151,7 +151,7 @@ def _fresh(block: Block, chunk: Any) -> Block:
 
 def _most_bounds_bytes(n_rows: int, n_bytes: int, n_clusters: int) -> int:
     """A float32 for each row and panel of 16 centres, within the limit of any fit."""
-    return 32 * n_rows + min(n_rows * n_clusters // 4, max(64_000_000, n_bytes // 2))
+    return 32 * n_rows + min(n_rows * n_clusters // 4, n_bytes // 2)
 
 
 def _has_client(X: da.Array) -> bool:
