@@ -15,6 +15,8 @@ from cymeans._engine.dataset import Dataset
 _FIRST_ROWS_PER_CLUSTER, _FIRST_ROWS = 48, 3000
 _LAST_ROWS_PER_CLUSTER, _LAST_ROWS = 500, 20_000
 _MOST_GROWTH = 6  # from one sample to the next
+# Beyond these, a pass over narrow rows costs far less a pair, and the search would dwarf it.
+_MOST_CHARGED_CLUSTERS = 1024
 _SEARCH_BYTES_PER_ROW = 128
 _SPARSE_ENTRY_WIDTH = 8  # an entry costs as much as this many dense values
 
@@ -46,7 +48,9 @@ class Plan:
         self._first_size = self._settled_size(first, 3)
         self.last_size = max(self._first_size, self._settled_size(last, 2))
 
-        passes = 8 * min(n_rows, 8 * self.last_size) * (n_clusters + 16) * (self._width + 32)
+        pair_overhead = 32 * (min(n_clusters, _MOST_CHARGED_CLUSTERS) + 16)
+        row_work = (n_clusters + 16) * self._width + pair_overhead
+        passes = 8 * min(n_rows, 8 * self.last_size) * row_work
         # Restarts need more iterations on longer and on wider data.
         iterations = min(4, max(n_rows / 8000, 1 + self._width / 300))
         restarts = 78 * iterations * n_rows * (0.75 * n_clusters + 6) * (self._width + 32)
