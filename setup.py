@@ -119,7 +119,7 @@ class BuildKernels(build_ext):
                 raise PlatformError(NO_OPENMP) from error
 
 
-if __name__ == "__main__":
+def main() -> None:
     if sysconfig.get_platform().endswith("universal2"):
         os.environ.setdefault("ARCHFLAGS", f"-arch {os.uname().machine}")
     setup(
@@ -137,3 +137,7 @@ if __name__ == "__main__":
             },
         ),
     )
+
+
+if __name__ == "__main__":
+    main()

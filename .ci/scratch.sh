@@ -1,0 +1,40 @@
+# Sourced by the checks: moves to a copy of the tracked files, in a new virtual environment.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir "$scratch/source"
+git ls-files -z | xargs -0 cp --parents -t "$scratch/source"
+cd "$scratch/source"
+
+# new_environment [PYTHON]
+new_environment() {
+    local folder
+    folder=$(mktemp -d -p "$scratch")
+    "${1:-python3}" -m venv "$folder"
+    # shellcheck source=/dev/null
+    source "$folder/bin/activate"
+}
+
+pip_install() { python -m pip install --quiet --no-compile "$@"; }
+
+# build_variant NAME [FLAG...]: builds in place only that variant, with these flags, and `scalar`.
+build_variant() {
+    pip_install --upgrade setuptools Cython numpy
+    python -c '
+import sys, setup
+name, *flags = sys.argv[1:]
+setup.instruction_sets = lambda: [name, "scalar"]
+setup.INSTRUCTION_SET_FLAGS[name] = (flags, [])
+sys.argv = ["setup.py", "--quiet", "build_ext", "--inplace"]
+setup.main()' "$@"
+    export PYTHONPATH=$PWD/src
+}
+
+# The tests that repeat on each variant, which `-k NAME` narrows to one.
+# shellcheck disable=SC2034
+mapfile -t kernel_tests < <(grep -rlE --include='test_*.py' '\bkernels[,)]' tests)
+
+new_environment
