@@ -18,7 +18,10 @@ typedef int ints16 __attribute__((vector_size(64)));
     BY_LANE(simde__m512, *(const float *)((const char *)(p) + (long)((ints16)(at))[i_] * (scale)))
 #define _mm512_cvtpd_ps(a) __builtin_convertvector(a, simde__m256)
 #define _mm512_cvtps_pd(a) __builtin_convertvector(a, simde__m512d)
+#define _mm512_cvtepi32_ps(a) __builtin_convertvector((ints16)(a), simde__m512)
+#define _mm512_cvtps_epi32(a) (simde__m512i)BY_LANE(ints16, _mm_cvtss_si32(_mm_set_ss((a)[i_])))
 #define _mm512_cvtsd_f64(a) (a)[0]
+#define _mm512_cmplt_epi32_mask(a, b) simde_mm512_cmpgt_epi32_mask(b, a)
 #define _mm512_cmpneq_epi32_mask(a, b) (0xFFFF ^ simde_mm512_cmpeq_epi32_mask(a, b))
 #define _mm512_permute_pd(a, control) BY_LANE(simde__m512d, (a)[(i_ & 6) + ((control) >> i_ & 1)])
 #define _mm512_permutex_pd(a, control) \
@@ -27,6 +30,9 @@ typedef int ints16 __attribute__((vector_size(64)));
     BY_LANE(simde__m512, (i_ < 8 ? a : b)[4 * TWO_BITS(control, i_ / 4) + i_ % 4])
 #define _mm512_shuffle_f64x2(a, b, control) \
     BY_LANE(simde__m512d, (i_ < 4 ? a : b)[2 * TWO_BITS(control, i_ / 2) + i_ % 2])
+
+#undef _mm512_madd_epi16 /* SIMDe's alias has the wrong arguments */
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 
 #define REDUCE(a, join) ({ \
     simde__m512 r_ = (a); \

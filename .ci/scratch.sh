@@ -20,14 +20,14 @@ new_environment() {
 
 pip_install() { python -m pip install --quiet --no-compile "$@"; }
 
-# build_variant NAME [FLAG...]: builds in place only that variant, with these flags, and `scalar`.
+# build_variant NAME [FLAG...]: builds in place only that variant, with these flags.
 build_variant() {
     pip_install --upgrade setuptools Cython numpy
     python -c '
 import sys, setup
 name, *flags = sys.argv[1:]
-setup.instruction_sets = lambda: [name, "scalar"]
-setup.INSTRUCTION_SET_FLAGS[name] = (flags, [])
+setup.instruction_sets = lambda: [name]
+setup.INSTRUCTION_SET_FLAGS[name] = ([*flags, "-Wno-maybe-uninitialized"], [])
 sys.argv = ["setup.py", "--quiet", "build_ext", "--inplace"]
 setup.main()' "$@"
     export PYTHONPATH=$PWD/src
