@@ -1,5 +1,5 @@
 # Sourced by the checks: moves to a copy of the tracked files, in a new virtual environment.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -18,6 +18,8 @@ new_environment() {
     source "$folder/bin/activate"
 }
 
+# Compile only the modules that are imported, and keep the result.
+unset PYTHONDONTWRITEBYTECODE
 pip_install() { python -m pip install --quiet --no-compile "$@"; }
 
 # build_variant NAME [FLAG...]: builds in place only that variant, with these flags.
@@ -27,14 +29,14 @@ build_variant() {
 import sys, setup
 name, *flags = sys.argv[1:]
 setup.instruction_sets = lambda: [name]
-setup.INSTRUCTION_SET_FLAGS[name] = ([*flags, "-Wno-maybe-uninitialized"], [])
+setup.INSTRUCTION_SET_FLAGS[name] = ([*flags, "-Wno-all"], [])
 sys.argv = ["setup.py", "--quiet", "build_ext", "--inplace"]
 setup.main()' "$@"
     export PYTHONPATH=$PWD/src
 }
 
 # The tests that repeat on each variant, which `-k NAME` narrows to one.
-# shellcheck disable=SC2034
 mapfile -t kernel_tests < <(grep -rlE --include='test_*.py' '\bkernels[,)]' tests)
+kernel_test_packages=(hypothesis pandas pytest scikit-learn)
 
 new_environment
