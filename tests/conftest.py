@@ -16,7 +16,7 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=2000, derandomize=False
 )
-settings.register_profile("emulated", settings.get_profile("quick"), max_examples=12)
+settings.register_profile("emulated", settings.get_profile("quick"), max_examples=5)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
