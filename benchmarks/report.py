@@ -13,6 +13,7 @@ class Section:
     header: Sequence[str]
     rows: list[Sequence[str]] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
+    sound: bool = True  # False if the libraries did not do the same job
 
     def target(self, description: str, measured: str, met: bool) -> None:
         self.targets.append(f"- {description}: {measured} ({'met' if met else 'MISSED'})")

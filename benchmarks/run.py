@@ -7,6 +7,7 @@ import importlib.metadata
 import math
 import platform
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import cymeans
@@ -62,78 +63,80 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    options = parse_arguments()
-    options.out.mkdir(parents=True, exist_ok=True)
+def run_races(options: argparse.Namespace) -> Iterator[Section]:
     cases = cases_of((each for each in WORKLOADS if each.name in options.workloads), options.data)
     if not cases:
         sys.exit("None of these workloads has its data.")
     budget = 0.3 if options.quick else 2.0
-    sections: list[Section] = []
-    inertias_agree = True
 
     def named(*names: str) -> list[Case]:
         return [case for case in cases if case.name in names]
 
     if "lloyd" in options.races:
         race = {case: compete("lloyd", case, budget) for case in cases}
-        details, inertias_agree = speed_races.lloyd_details(race)
-        sections += [speed_races.lloyd_summary(race), details]
+        yield from [speed_races.lloyd_summary(race), speed_races.lloyd_details(race)]
         speed_races.draw_lloyd(race, options.out / "lloyd.png")
         large = [case for case in cases if math.prod(case.shape) * case.n_clusters >= LARGE_WORK]
         if large and cymeans.build_info().n_threads > 1:
-            sections.append(speed_races.thread_scaling(large, budget))
+            yield speed_races.thread_scaling(large, budget)
     if "calls" in options.races:
-        sections += [
+        yield from [
             speed_races.duel("`kmeans_plusplus`", "seeding", cases, budget / 2, 5),
             speed_races.duel("`predict` on one row", "one-row", cases, budget / 10, 20),
             speed_races.import_time(repeats=5 if options.quick else 20),
         ]
     if "forms" in options.races:
         sparse = cases_of(SPARSE_WORKLOADS, options.data)
-        sections += [
+        yield from [
             speed_races.duel("Exact Lloyd, sparse", "sparse", sparse, 2 * budget, 2, min),
             speed_races.duel("Exact Lloyd, cosine", "cosine", named("tokens"), budget, 2, min),
         ]
     if "default" in options.races and (large := named(*DEFAULT_FIT_WORKLOADS)):
         race = {case: compete("default", case, budget / 2, n_seeds=3) for case in large}
-        sections.append(quality_races.default_fit(race))
+        yield quality_races.default_fit(race)
         quality_races.draw_default_fit(race, options.out / "default.png")
     if "small" in options.races:
         small = cases_of(SMALL_WORKLOADS, options.data)
         small += cases_in(options.sets) if options.sets else []
         race = {case: compete("small", case, budget / 4, n_seeds=5) for case in small}
-        sections.append(quality_races.small_problems(race))
+        yield quality_races.small_problems(race)
     if "study" in options.races:
-        sections += [
+        yield from [
             study_races.silhouettes(cases, budget / 2),
             *(study_races.sweep(case, budget) for case in named("weather")),
             study_races.command(cases_of(TABLE_WORKLOADS, options.data)),
         ]
     if "large" in options.races:
         large = named(*DEFAULT_FIT_WORKLOADS)
-        sections += [
+        yield from [
             large_races.minibatches("`MiniBatchKMeans.fit`", "minibatch", large, budget / 2),
             large_races.minibatches("One pass of `partial_fit`", "stream", large, budget / 2),
         ]
         for case in named("blobs"):
-            sections += large_races.dask_cluster(case, budget)
+            yield from large_races.dask_cluster(case, budget)
         if sys.platform == "linux":
-            sections.append(large_races.mapped_file(options.data))
+            yield large_races.mapped_file(options.data)
     if "regression" in options.races:
-        sections.append(regression_race.regression(budget / 4))
+        yield regression_race.regression(budget / 4)
     if "map" in options.races:
-        sections += [
+        yield from [
             map_races.calls_by_form(),
             map_races.shape_sweep(1),
             map_races.shape_sweep(map_races.MOST_ITERATIONS),
             map_races.single_passes(),
         ]
 
-    parts = ["# Benchmark results\n", describe_machine(), *(each.markdown() for each in sections)]
-    (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")
+
+def main() -> int:
+    options = parse_arguments()
+    options.out.mkdir(parents=True, exist_ok=True)
+    parts, sound = ["# Benchmark results\n", describe_machine()], True
+    for section in run_races(options):  # written as they come, so that a late failure loses little
+        parts.append(section.markdown())
+        sound &= section.sound
+        (options.out / "benchmark-results.md").write_text("\n".join(parts), encoding="utf-8")
     print(*parts, sep="\n")
-    return 0 if inertias_agree else 1
+    return 0 if sound else 1
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def lloyd_summary(race: dict[Case, Results]) -> Section:
     return section
 
 
-def lloyd_details(race: dict[Case, Results]) -> tuple[Section, bool]:
+def lloyd_details(race: dict[Case, Results]) -> Section:
     """Every library's time and inertia, and whether the inertias agree."""
     contenders = JOBS["lloyd"]
     section = Section(
@@ -67,9 +67,9 @@ def lloyd_details(race: dict[Case, Results]) -> tuple[Section, bool]:
             worst = max(worst, abs(gap) * contender.exact)
             cells.append(duration(result.seconds) + ("" if abs(gap) < 5e-5 else f", {gap:+.2%}"))
         section.rows.append(cells)
-    agree = worst <= INERTIA_TOLERANCE
+    section.sound = agree = worst <= INERTIA_TOLERANCE
     section.target(f"Exact peers agree within {INERTIA_TOLERANCE:.0%}", f"{worst:.2%}", agree)
-    return section, agree
+    return section
 
 
 def duel(

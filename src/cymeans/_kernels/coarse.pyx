@@ -24,6 +24,11 @@ cdef struct Coarse:
     bint stale  # those are for another radius
 
 
+cdef inline vec multiply_add(bint coarse, vec a, vec b, vec c) noexcept nogil:
+    """`coarse` is a constant wherever this is inlined, and so costs nothing."""
+    return pairs_muladd(a, b, c) if coarse else vec_muladd(a, b, c)
+
+
 cdef int prepare_coarse(
     Coarse* coarse, Kernel owner, const Screen* fine, Py_ssize_t n_centers, bint for_panel_tiles
 ) except -1:

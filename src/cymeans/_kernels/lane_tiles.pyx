@@ -1,7 +1,5 @@
-# The two register tiles that compute the screen's scores, and the row layout that each reads.
-#
-# A lane tile has rows in the lanes, so the best centre is a vertical minimum: it suits few
-# features. A panel tile has centres in the lanes, so any rows can meet any panel.
+# The register tile with rows in the lanes, and the layout that it reads. The best centre is a
+# vertical minimum, which suits few features or few centres.
 
 cdef enum:
     LANE_TILE_ROWS = LANE_TILE_VECS * LANES
@@ -12,11 +10,6 @@ cdef struct LaneTile:
     float* columns  # [feature][LANE_TILE_ROWS]
     char* spare  # LANES rows, for rows that are gathered or rounded
     vec norms[LANE_TILE_VECS]
-
-
-cdef inline vec multiply_add(bint coarse, vec a, vec b, vec c) noexcept nogil:
-    """`coarse` is a constant wherever this is inlined, and so costs nothing."""
-    return pairs_muladd(a, b, c) if coarse else vec_muladd(a, b, c)
 
 
 cdef Scratch lane_tile_scratch(Kernel owner) except *:
@@ -173,107 +166,3 @@ cdef inline void score_lane_tile(
                     vec_splat(centers[feature * PANEL + c]),
                     scores[c * LANE_TILE_VECS + v],
                 )
-
-
-cdef inline Screened screen_values(
-    const Screen* frame, const real* row, Py_ssize_t slot, float* out
-) noexcept nogil:
-    cdef Screen screen = frame[0]  # a copy that the stores cannot alias
-    cdef const float* center = screen.centers + slot * screen.width
-    cdef Py_ssize_t at = 0
-    cdef vec values, norms = vec_splat(0), products = vec_splat(0)
-    while at < screen.n_features:
-        if at + LANES <= screen.n_features:
-            values = screened(&screen, row, at, LANES)
-        else:
-            values = screened(&screen, row, at, screen.n_features - at)
-        vec_store(out + at, values)
-        norms = vec_muladd(values, values, norms)
-        products = vec_muladd(values, vec_load(center + at), products)
-        at += LANES
-    return Screened(vec_total(norms), vec_total(products) + screen.center_norms[slot])
-
-
-cdef inline Screened screen_row(
-    const Screen* screen, Row row, Py_ssize_t slot, float* out
-) noexcept nogil:
-    """Store a row for the panel tile, in whole vectors, scoring it against one slot on the way."""
-    if row.single:
-        return screen_values(screen, <const float*>row.values, slot, out)
-    return screen_values(screen, <const double*>row.values, slot, out)
-
-
-cdef struct Upcoming:
-    # Rows of the input to fetch during a tile, which hides the wait for memory behind arithmetic.
-    const char* rows[PANEL_TILE_ROWS]
-    Py_ssize_t item_size  # their bytes for each feature of the tile; 0 for no rows
-    Py_ssize_t per_line  # the features of the tile for each of their cache lines
-
-
-cdef void score_panel_tile(
-    const Screen* screen, const float** rows, Py_ssize_t panel, const Upcoming* upcoming, float* out
-) noexcept nogil:
-    """out[r * PANEL + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
-    if screen.half_norms:
-        sum_panel_tile(True, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
-    else:
-        sum_panel_tile(False, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
-
-
-cdef void score_panel_row(
-    const Screen* screen, const float* row, Py_ssize_t panel, float* out
-) noexcept nogil:
-    cdef Upcoming none
-    none.item_size = 0
-    if screen.half_norms:
-        sum_panel_tile(True, 1, screen, &row, panel, &none, out)
-    else:
-        sum_panel_tile(False, 1, screen, &row, panel, &none, out)
-
-
-cdef inline void sum_panel_tile(
-    bint coarse,
-    int n_rows,
-    const Screen* screen,
-    const float** rows,
-    Py_ssize_t panel,
-    const Upcoming* upcoming,
-    float* out,
-) noexcept nogil:
-    cdef const float* centers = slot_values(screen, panel * PANEL)
-    cdef const float* norms = screen.center_norms + panel * PANEL
-    cdef vec sums[PANEL_TILE_ROWS][PANEL_VECS * FEATURE_RUN]
-    cdef vec scores
-    cdef Py_ssize_t r, v, stop, feature = 0, n_features = screen.n_features
-    # Rounding is least if the sums start from the norms or are split into runs; one is enough.
-    cdef bint norms_first = FEATURE_RUN == 1 and not coarse
-    for r in range(n_rows):
-        for v in range(PANEL_VECS * FEATURE_RUN):
-            sums[r][v] = vec_load(norms + v * LANES) if norms_first else vec_splat(0)
-    while feature < n_features:
-        stop = n_features
-        if upcoming.item_size:
-            stop = min(stop, feature + upcoming.per_line)
-            for r in range(n_rows):
-                prefetch(upcoming.rows[r] + (stop - 1) * upcoming.item_size)
-        while feature < stop:
-            for r in range(n_rows):
-                for v in range(PANEL_VECS * FEATURE_RUN):
-                    sums[r][v] = multiply_add(
-                        coarse,
-                        vec_splat_run(rows[r] + feature),
-                        vec_load(centers + feature * PANEL + v * LANES),
-                        sums[r][v],
-                    )
-            feature += FEATURE_RUN
-    cdef vec factor = vec_splat(2 * screen.squared_step)
-    for r in range(n_rows):
-        for v in range(PANEL_VECS * FEATURE_RUN * coarse):
-            sums[r][v] = ints_to_floats(sums[r][v])
-        for v in range(PANEL_VECS):
-            scores = vec_join_runs(&sums[r][v * FEATURE_RUN])
-            if coarse:
-                scores = vec_muladd(scores, factor, vec_load(norms + v * LANES))
-            elif not norms_first:
-                scores = vec_add(scores, vec_load(norms + v * LANES))
-            vec_store(out + r * PANEL + v * LANES, scores)
