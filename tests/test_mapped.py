@@ -29,10 +29,12 @@ def assert_same_results(X, **parameters):
     start = floats[np.sort(np.unique(floats, axis=0, return_index=True)[1])[:3]] + 0.25
     ours, expected = (KMeans(3, init=start, **parameters).fit(each) for each in (X, floats))
     assert_array_equal(ours.labels_, expected.labels_)
-    assert_allclose(ours.cluster_centers_, expected.cluster_centers_, rtol=1e-12, strict=True)
+    assert_allclose(ours.cluster_centers_, expected.cluster_centers_, rtol=1e-12)
+    assert ours.cluster_centers_.dtype == expected.cluster_centers_.dtype
     assert ours.inertia_ == pytest.approx(expected.inertia_, rel=1e-12)
     assert_array_equal(ours.predict(X), ours.labels_)
-    assert_allclose(ours.transform(X), ours.transform(floats), rtol=1e-12, strict=True)
+    assert_allclose(ours.transform(X), ours.transform(floats), rtol=1e-12)
+    assert ours.transform(X).dtype == ours.transform(floats).dtype
 
 
 @pytest.mark.parametrize("dtype", TYPES)

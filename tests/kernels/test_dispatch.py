@@ -34,6 +34,7 @@ def test_the_import_loads_nothing_beyond_numpy_and_the_standard_library():
         import sys, numpy
         before = set(sys.modules)
         import cymeans
-        print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+        loaded = {name.split(".")[0] for name in set(sys.modules) - before}
+        print(*loaded - sys.stdlib_module_names - {"numpy"})
     """
     assert [name for name in run_python(code).stdout.split() if "cython" not in name] == ["cymeans"]
