@@ -41,5 +41,10 @@ else:
 if hasattr(os, "register_at_fork"):
     # GNU OpenMP hangs in a forked child that waits for its parent's threads.
     os.register_at_fork(before=runtime.stop_threads)
+    # So does LLVM's if it starts under KMP_INIT_AT_FORK=FALSE, which joblib and scikit-learn set.
+    _setting = os.environ.pop("KMP_INIT_AT_FORK", None)
+    runtime.openmp_threads()
+    if _setting is not None:
+        os.environ["KMP_INIT_AT_FORK"] = _setting
 
 __all__ = ["active", "available", "runtime"]
