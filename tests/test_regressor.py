@@ -12,7 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from cymeans import DivergenceError, GradientDescentRegressor, NotFittedError, _regressor
+from cymeans import DivergenceError, GradientDescentRegressor, NotFittedError
+from cymeans._engine import descent
+from cymeans._engine.randomness import Randomness
 
 each_method = pytest.mark.parametrize("method", ["batch", "sgd", "minibatch"])
 
@@ -130,8 +132,8 @@ def test_a_batch_may_span_the_pauses_for_ctrl_c():
 
 @pytest.mark.parametrize("count", [1, 7, 8, 1001, 9001])
 def test_an_order_shuffled_as_runs_keeps_each_visit(monkeypatch, count):
-    monkeypatch.setattr(_regressor, "_LEAST_RUNS", 4)
-    order = _regressor._shuffled(np.arange(count) // 2, _regressor.Randomness(0))
+    monkeypatch.setattr(descent, "_LEAST_RUNS", 4)
+    order = descent._shuffled(np.arange(count) // 2, Randomness(0))
     assert_array_equal(np.sort(order), np.arange(count) // 2)
 
 
@@ -182,7 +184,7 @@ def test_the_hessian_factor_matches_numpy(kernels, n_features):
 
 @each_method
 def test_few_remembered_directions_still_converge(monkeypatch, method):
-    monkeypatch.setattr(_regressor, "_DIRECTION_BYTES", 0)
+    monkeypatch.setattr(descent, "_DIRECTION_BYTES", 0)
     X, y = linear(40, 20)
     model = GradientDescentRegressor(method, random_state=0).fit(X, y)
     assert model.converged_
