@@ -11,6 +11,7 @@ cdef enum:
     PAIR_BLOCK_BYTES = 300_000  # two blocks stay in the second-level cache
     MOST_PAIR_BLOCK_ROWS = 256
     LEAST_PAIR_BLOCKS = 12  # or most rounds would have too few pairs to share among threads
+    STRIP_ROWS = 4 + 4 * (LANES // 16)  # a tile's rows lie within one panel
     ROOT_WORK = 24
     SINGLE_TILE_WIDTH = TABLE_VECS * LANES
     MOST_SINGLE_FEATURES = 2048  # longer float32 sums would show their rounding in a silhouette
@@ -24,21 +25,21 @@ cdef inline void single_distance_tile(
     const float* rows, const float* panel, Py_ssize_t n_features, double* out, Py_ssize_t out_step
 ) noexcept nogil:
     """As distance_tile, in twice the lanes. `rows` points into a panel too."""
-    cdef vec totals[TABLE_ROWS][TABLE_VECS]
+    cdef vec totals[STRIP_ROWS][TABLE_VECS]
     cdef vec gaps
     cdef float roots[LANES]
     cdef Py_ssize_t _, r, v
-    for r in range(TABLE_ROWS):
+    for r in range(STRIP_ROWS):
         for v in range(TABLE_VECS):
             totals[r][v] = vec_splat(0)
     for _ in range(n_features):
-        for r in range(TABLE_ROWS):
+        for r in range(STRIP_ROWS):
             for v in range(TABLE_VECS):
                 gaps = vec_sub(vec_splat(rows[r]), vec_load(panel + v * LANES))
                 totals[r][v] = vec_muladd(gaps, gaps, totals[r][v])
         rows += SINGLE_TILE_WIDTH
         panel += SINGLE_TILE_WIDTH
-    for r in range(TABLE_ROWS):
+    for r in range(STRIP_ROWS):
         for v in range(TABLE_VECS):
             vec_store(roots, vec_sqrt(totals[r][v]))
             dvec_store(out + r * out_step + v * LANES, dvec_widen(roots))
@@ -65,7 +66,7 @@ cdef class PairDistances(Kernel):
     cdef double* running  # the distances so far to the cluster that a row is being shown
     cdef double* own
     cdef double* nearest
-    cdef Scratch strips  # TABLE_ROWS rows against a block
+    cdef Scratch strips  # STRIP_ROWS rows against a block
     cdef Py_ssize_t block_rows
     cdef Py_ssize_t low_block  # of the round's first pair
     cdef Py_ssize_t high_block
@@ -95,7 +96,7 @@ cdef class PairDistances(Kernel):
             1,
             MOST_PAIR_BLOCK_ROWS // 32,
         )
-        self.strips = self.allocate_scratch(TABLE_ROWS * self.block_rows, sizeof(double))
+        self.strips = self.allocate_scratch(STRIP_ROWS * self.block_rows, sizeof(double))
         self.running = <double*>self.allocate_zeros(self.n_rows, sizeof(double))
         self.panels = <char*>self.allocate_zeros(n_slots, row_bytes)
         self.run(<Task>self.pack_panel, n_slots // self.panel_rows, 8.0 * n_slots * row_bytes)
@@ -153,6 +154,9 @@ cdef class PairDistances(Kernel):
         cdef const double* doubles = <double*>self.panels
         cdef Py_ssize_t n_features = self.n_features, width = self.block_rows
         cdef Py_ssize_t panel, rows = self.slot_of(place), done = 0
+        cdef TileRows tile = TileRows(
+            NULL, STRIP_ROWS, n_features, sizeof(double), TABLE_CENTERS * sizeof(double), NULL, 0
+        )
         while done < count:
             panel = (others + done) * n_features
             if self.single:
@@ -160,15 +164,9 @@ cdef class PairDistances(Kernel):
                     singles + rows, singles + panel, n_features, strip + done, width
                 )
             else:
+                tile.values = <char*>(doubles + rows)
                 distance_tile(
-                    doubles + rows,
-                    1,
-                    TABLE_CENTERS,
-                    doubles + panel,
-                    n_features,
-                    False,
-                    strip + done,
-                    width,
+                    STRIP_ROWS, TABLE_VECS, tile, doubles + panel, False, strip + done, width
                 )
             done += self.panel_rows
 
@@ -181,11 +179,11 @@ cdef class PairDistances(Kernel):
         cdef double* strip = <double*>mine(self.strips, thread)
         while place < stop:
             self.fill_strip(place, others, count, strip)
-            for r in range(min(<Py_ssize_t>TABLE_ROWS, stop - place)):
+            for r in range(min(<Py_ssize_t>STRIP_ROWS, stop - place)):
                 self.show_block_to_row(place + r, others, count, strip + r * width)
                 if others != first:
                     self.show_row_to_block(place + r, others, count, strip + r * width)
-            place += TABLE_ROWS
+            place += STRIP_ROWS
 
     cdef inline void show_block_to_row(
         self, Py_ssize_t place, Py_ssize_t first, Py_ssize_t count, const double* distances

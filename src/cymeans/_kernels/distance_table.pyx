@@ -1,0 +1,299 @@
+# Every row's distance to every centre, right to the last digit of the table's width.
+#
+# A float64 table comes from subtraction. A float32 table leaves float64 29 bits to lose, so it
+# comes from products, in half of the operations; a distance that may have lost too many is measured
+# again. Products are taken about the first centre, so that rows far from zero lose no more.
+#
+# Tiles store whole vectors straight into the table. Only the first panel may be short of centres,
+# and what it stores beyond them is overwritten by the next panel, or else by the next rows.
+
+cdef enum:
+    # A block's rows and distances stay in the first-level cache while the panels pass.
+    TABLE_BLOCK_BYTES = 12_000
+    # If the panels outgrow this much of the second-level cache, a block's rows take it instead.
+    TABLE_CACHE_BYTES = 300_000
+    MOST_TABLE_BLOCK_ROWS = 8 * TABLE_ROWS  # enough to hide the cost of starting on a panel
+    # Long tasks keep threads from faulting in the same huge page; this many still end together.
+    TABLE_TASKS_PER_THREAD = 16
+    # Rows whose features lie apart are quicker copied once than read for more panels than this.
+    MOST_STRIDED_PANELS = 6
+    LEAST_ROWS_AHEAD = 24  # more than a cache line of a float32 column
+    # Sparse rows use |x|^2 + |c|^2 - 2 x.c only where that loses less than a digit.
+    MOST_TABLE_CANCELLATION = 8
+
+
+cdef struct TableBlock:
+    Py_ssize_t first
+    TileRows rows
+    RowNorm norms[MOST_TABLE_BLOCK_ROWS]  # for products
+    char* out
+
+
+cdef inline void copy_distances(const double* values, Py_ssize_t count, real* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if count == TABLE_CENTERS:  # a constant length compiles to vector moves
+        for i in range(TABLE_CENTERS):
+            out[i] = <real>values[i]
+    else:
+        for i in range(count):
+            out[i] = <real>values[i]
+
+
+@cython.final
+cdef class DistanceTable(Kernel):
+    cdef Matrix out
+    cdef bint squared
+    cdef double* panels
+    cdef Py_ssize_t n_panels
+    cdef Py_ssize_t task_rows
+    # The rest serves dense rows.
+    cdef bint products
+    cdef bint joined  # each row continues the one before
+    cdef bint in_place  # tiles read the rows where they are, and not in `wide_rows`
+    cdef Scratch wide_rows
+    cdef Py_ssize_t block_rows
+    cdef double* origin  # the first centre
+    cdef double usable_within  # a row at a lesser squared distance from the origin needs no check
+
+    cdef int fill(self, Rows rows, cnp.ndarray centers, bint squared, cnp.ndarray out) except -1:
+        self.attach(rows)
+        self.out = matrix_of(out)
+        self.squared = squared
+        self.products = self.out.single and not self.sparse
+        self.meet(centers, self.out.n_features)
+        self.n_panels = ceil_div(self.out.n_features, TABLE_CENTERS)
+        cdef Py_ssize_t n_values = self.n_panels * self.panel_size()
+        self.panels = <double*>self.allocate(n_values, sizeof(double))
+        self.block_rows = 1
+        if not self.sparse:
+            self.place_origin()
+            self.plan_blocks()
+        self.run(<Task>self.pack_panel, self.n_panels, 32.0 * n_values)
+        cdef double row_work = self.n_panels * TABLE_CENTERS * self.distance_work() / 4
+        cdef Py_ssize_t share = ceil_div(self.n_rows, TABLE_TASKS_PER_THREAD * self.n_threads)
+        self.task_rows = round_up(
+            clamp(<Py_ssize_t>(MAX_TASK_WORK / row_work), 1, share), self.block_rows
+        )
+        return self.run(
+            <Task>self.fill_sparse_rows if self.sparse else <Task>self.fill_dense_rows,
+            ceil_div(self.n_rows, self.task_rows),
+            self.n_rows * row_work,
+        )
+
+    cdef int place_origin(self) except -1:
+        cdef double half_way = (LARGEST_VALUE / 2) ** 2
+        self.origin = <double*>self.allocate_zeros(self.n_features + DLANES, sizeof(double))
+        copy_row(&self.centers, 0, self.origin)
+        if sum_of_squares(Row(self.origin, False), self.n_features, 1) < half_way:
+            self.usable_within = half_way
+        return 0
+
+    cdef int plan_blocks(self) except -1:
+        cdef const Matrix* matrix = &self.rows.matrix
+        cdef Py_ssize_t row_bytes = round_up(self.n_features, DLANES) * sizeof(double)
+        cdef Py_ssize_t count = TABLE_BLOCK_BYTES // (row_bytes + self.out.row_stride)
+        if self.out.n_features * row_bytes > TABLE_CACHE_BYTES:
+            count = TABLE_CACHE_BYTES // row_bytes
+        count = min(count, round_up(self.n_rows, TABLE_ROWS), <Py_ssize_t>MOST_TABLE_BLOCK_ROWS)
+        self.block_rows = max(1, count // TABLE_ROWS) * TABLE_ROWS
+        self.joined = matrix.row_stride == self.n_features * matrix.feature_stride
+        self.in_place = not (matrix.single or matrix.storage.kind or matrix.unit) and (
+            not matrix.gathered or self.n_panels <= MOST_STRIDED_PANELS
+        )
+        if not self.in_place:
+            self.wide_rows = self.allocate_scratch(self.block_rows, row_bytes)
+        return 0
+
+    cdef inline Py_ssize_t panel_size(self) noexcept nogil:
+        return (self.n_features + self.products) * TABLE_CENTERS
+
+    cdef inline double* panel_at(self, Py_ssize_t panel) noexcept nogil:
+        return self.panels + panel * self.panel_size()
+
+    cdef inline Py_ssize_t first_center(self, Py_ssize_t panel) noexcept nogil:
+        return max(0, self.out.n_features - (self.n_panels - panel) * TABLE_CENTERS)
+
+    cdef inline Py_ssize_t panel_width(self, Py_ssize_t panel) noexcept nogil:
+        return self.first_center(panel + 1) - self.first_center(panel)
+
+    cdef void pack_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
+        cdef Py_ssize_t feature, lane, last = self.panel_width(panel) - 1
+        cdef double* out = self.panel_at(panel)
+        cdef Row centers[TABLE_CENTERS]
+        cdef double norms[TABLE_CENTERS]
+        cdef double value
+        for lane in range(TABLE_CENTERS):
+            centers[lane] = center_at(&self.centers, self.first_center(panel) + min(lane, last))
+            norms[lane] = 0
+        for feature in range(self.n_features):
+            for lane in range(TABLE_CENTERS):
+                value = value_at(centers[lane], feature)
+                if self.products:
+                    value -= self.origin[feature]
+                    norms[lane] += value * value
+                    value *= -2
+                out[feature * TABLE_CENTERS + lane] = value
+        if self.products:
+            memcpy(out + self.n_features * TABLE_CENTERS, norms, sizeof(norms))
+
+    cdef void fill_dense_rows(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t count, stop = min((task + 1) * self.task_rows, self.n_rows)
+        cdef double staged[(MOST_TABLE_BLOCK_ROWS + 1) * TABLE_CENTERS]
+        cdef char* out
+        cdef bint overruns
+        cdef TableBlock block
+        block.first = task * self.task_rows
+        while block.first < stop:
+            count = min(self.block_rows, stop - block.first)
+            out = row_address(&self.out, block.first)
+            # The last row's vectors must not reach the next task's rows, or beyond the table.
+            overruns = (stop - block.first - count + 1) * self.out.n_features < TABLE_CENTERS
+            block.out = <char*>staged if overruns else out
+            self.read_block(&block, count, thread)
+            self.fill_block(&block, thread)
+            if overruns:
+                memcpy(out, staged, count * self.out.row_stride)
+            block.first += count
+
+    cdef void read_block(self, TableBlock* block, Py_ssize_t count, int thread) noexcept nogil:
+        cdef Matrix matrix = self.rows.matrix
+        cdef TileRows* rows = &block.rows
+        rows.count, rows.n_features = count, self.n_features
+        rows.ahead = row_address(&matrix, block.first + max(self.block_rows, LEAST_ROWS_AHEAD))
+        rows.ahead_stride = matrix.feature_stride
+        if self.joined:  # the panels share the prefetching of a tile's worth of rows
+            rows.ahead_stride = ceil_div(TABLE_ROWS * matrix.feature_stride, self.n_panels)
+        if self.in_place:
+            rows.values = row_address(&matrix, block.first)
+            rows.row_stride, rows.feature_stride = matrix.row_stride, matrix.feature_stride
+            return
+        cdef Py_ssize_t r, width = self.n_features
+        cdef double* wide = <double*>mine(self.wide_rows, thread)
+        if self.products:
+            width = round_up(width, DLANES)
+            for r in range(count):
+                block.norms[r] = self.shift(block.first + r, wide + r * width, thread)
+        elif self.joined and not matrix.unit:
+            matrix.n_features *= count  # as one long row, they are cast in one call
+            copy_row(&matrix, block.first, wide)
+        else:
+            for r in range(count):
+                copy_row(&matrix, block.first + r, wide + r * width)
+        rows.values = <char*>wide
+        rows.row_stride, rows.feature_stride = width * sizeof(double), sizeof(double)
+
+    cdef inline RowNorm shift(self, Py_ssize_t row, double* out, int thread) noexcept nogil:
+        cdef Row values = self.row(row, thread)
+        cdef RowNorm norm
+        if values.single:
+            norm = shift_row(<float*>values.values, self.origin, self.n_features, out)
+        else:
+            norm = shift_row(<double*>values.values, self.origin, self.n_features, out)
+        if not norm.square < self.usable_within:
+            self.check_rows(row, 1, thread)
+        return norm
+
+    cdef void check_rows(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
+        cdef Py_ssize_t row
+        for row in range(first, first + count):
+            if not are_usable(self.row(row, thread), self.n_features):
+                self.met_unusable_value = True
+
+    cdef void fill_block(self, TableBlock* block, int thread) noexcept nogil:
+        cdef Py_ssize_t panel
+        for panel in range(self.n_panels):
+            if self.panel_width(panel) <= DLANES:
+                self.fill_tiles(1, block, panel, thread)
+            else:
+                self.fill_tiles(TABLE_VECS, block, panel, thread)
+            if self.joined:
+                block.rows.ahead += self.n_features * block.rows.ahead_stride
+            else:
+                block.rows.ahead_stride = 0
+
+    cdef inline void fill_tiles(
+        self, int n_vecs, TableBlock* block, Py_ssize_t panel, int thread
+    ) noexcept nogil:
+        cdef Py_ssize_t start = 0, step = self.out.n_features, at = self.first_center(panel)
+        cdef const double* centers = self.panel_at(panel)
+        cdef TileRows rows = block.rows
+        cdef bint squared = self.squared
+        cdef dvec squares = dvec_splat(0), firsts
+        while rows.count > 0:
+            if not self.products:
+                firsts = distance_tile(
+                    TABLE_ROWS, n_vecs, rows, centers, squared, <double*>block.out + at, step
+                )
+                squares = dvec_add(squares, firsts)
+            elif not product_tile(
+                n_vecs, rows, block.norms + start, centers, squared, <float*>block.out + at, step
+            ):
+                self.measure_again(block, start, panel, thread)
+            start += TABLE_ROWS
+            at += TABLE_ROWS * step
+            rows.count -= TABLE_ROWS
+            rows.values += TABLE_ROWS * rows.row_stride
+            rows.ahead += TABLE_ROWS * self.rows.matrix.row_stride
+        if not panel and not dvec_total(squares) < self.usable_within:
+            self.check_rows(block.first, block.rows.count, thread)
+
+    cdef void measure_again(
+        self, const TableBlock* block, Py_ssize_t start, Py_ssize_t panel, int thread
+    ) noexcept nogil:
+        """Replace the distances that a product_tile did not trust."""
+        cdef Py_ssize_t r, center
+        cdef unsigned lanes
+        cdef double distance
+        cdef float* out
+        cdef Row row
+        for r in range(start, min(start + TABLE_ROWS, block.rows.count)):
+            lanes = ~block.norms[r].trusted & (ALL_LANES >> (LANES - self.panel_width(panel)))
+            if not lanes:
+                continue
+            row = self.row(block.first + r, thread)
+            out = <float*>block.out + r * self.out.n_features
+            while lanes:
+                center = self.first_center(panel) + first_lane(lanes)
+                distance = squared_distance(row, center_at(&self.centers, center), self.n_features)
+                out[center] = <float>(distance if self.squared else sqrt(distance))
+                lanes &= lanes - 1
+
+    cdef inline void store(
+        self, Py_ssize_t row, Py_ssize_t panel, const double* values
+    ) noexcept nogil:
+        cdef char* out = row_address(&self.out, row) + self.first_center(panel) * item_size(&self.out)
+        if self.out.single:
+            copy_distances(values, self.panel_width(panel), <float*>out)
+        else:
+            copy_distances(values, self.panel_width(panel), <double*>out)
+
+    cdef void fill_sparse_rows(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t row, panel, lane, center, first = task * self.task_rows
+        cdef double values[TABLE_CENTERS]
+        cdef double norm, norms, distance
+        cdef AnyRow any_row
+        for row in range(first, min(first + self.task_rows, self.n_rows)):
+            any_row = self.any_row(row, thread)
+            if not is_usable(&any_row, self.n_features):
+                self.met_unusable_value = True
+            norm = sum_of_squares(
+                any_row.sparse.entries, any_row.sparse.count, any_row.sparse.factor
+            )
+            for panel in range(self.n_panels):
+                sparse_products(&any_row.sparse, self.panel_at(panel), values)
+                for lane in range(self.panel_width(panel)):
+                    center = self.first_center(panel) + lane
+                    norms = norm + self.centers.norms[center].high + self.centers.norms[center].low
+                    distance = norms - 2 * values[lane]
+                    if distance * MOST_TABLE_CANCELLATION < norms:
+                        distance = distance_to_center(&any_row, &self.centers, center)
+                    values[lane] = distance if self.squared else sqrt(distance)
+                self.store(row, panel, values)
+
+
+def distance_table(Rows rows not None, cnp.ndarray centers not None, bint squared):
+    """Every row's distance to every centre, computed in float64, in the rows' float width."""
+    cdef bint single = rows.matrix.single and rows.array.dtype.kind == "f"
+    cdef cnp.ndarray out = new_matrix(rows.matrix.n_rows, len(centers), single)
+    DistanceTable().fill(rows, centers, squared, out)
+    return out
