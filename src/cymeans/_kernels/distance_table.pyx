@@ -261,7 +261,8 @@ cdef class DistanceTable(Kernel):
     cdef inline void store(
         self, Py_ssize_t row, Py_ssize_t panel, const double* values
     ) noexcept nogil:
-        cdef char* out = row_address(&self.out, row) + self.first_center(panel) * item_size(&self.out)
+        cdef char* out = row_address(&self.out, row)
+        out += self.first_center(panel) * item_size(&self.out)
         if self.out.single:
             copy_distances(values, self.panel_width(panel), <float*>out)
         else:
