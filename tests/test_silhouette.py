@@ -39,6 +39,12 @@ def test_agrees_with_the_definition(kernels, n_rows, n_features, share, dtype, o
     np.testing.assert_allclose(values, by_definition(X, labels), atol=50 * np.finfo(dtype).eps)
 
 
+def test_cosine_takes_rows_of_any_length():
+    X, labels = blobs()
+    values = [silhouette_samples(X * scale, labels, metric="cosine") for scale in (1, 1e200)]
+    np.testing.assert_allclose(*values, atol=1e-12)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
 @pytest.mark.parametrize(("shift", "scale"), [(1.7e9, 1), (0, 1e130), (0, 1e-130)])
 def test_origin_and_scale_do_not_matter(metric, shift, scale):
@@ -85,6 +91,12 @@ def test_precomputed_distances():
         )
 
 
+@pytest.mark.parametrize("sample_size", [None, 4])
+def test_a_metric_for_missing_values_gets_them(sample_size):
+    X, labels = [[0, np.nan], [0, 0], [0, 0], [5, np.nan], [5, 0], [5, 0]], [0, 0, 0, 1, 1, 1]
+    assert silhouette_score(X, labels, metric="nan_euclidean", sample_size=sample_size) == 1
+
+
 def test_equal_rows_and_lone_rows_score_zero():
     assert silhouette_samples(np.ones((4, 2)), [0, 0, 1, 1]).tolist() == [0, 0, 0, 0]
     assert silhouette_samples([[0], [0], [5]], ["a", "a", "b"]).tolist() == [1, 1, 0]
@@ -119,6 +131,8 @@ def test_memory_is_linear_with_many_clusters():
         ([[0], [1], [2]], [0, 1, np.nan], {}, "missing"),
         ([[0], [np.nan], [2]], [0, 1, 1], {}, "NaN at row 1"),
         ([[0], [np.inf], [2]], [0, 1, 1], {"metric": "cosine"}, "infinity at row 1"),
+        ([[0], [1], [2], [np.nan]], [0, 1, 1, 1], {"sample_size": 2}, "NaN at row 3"),
+        ([[0, np.nan, 1]] * 3, [0, 1, 1], {"metric": "precomputed"}, "NaN at row 0, column 1"),
         ([[0], [1e-200], [2e-200]], [0, 1, 1], {}, "Rescale"),
         ([[0], [1], [2]], [0, 1, 1], {"metric": "precomputed"}, "square"),
         (np.ones((3, 3)), [0, 1, 1], {"metric": "precomputed"}, "diagonal"),

@@ -10,10 +10,9 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.dataset import Dataset
 from cymeans._engine.randomness import Randomness
-from cymeans._engine.summary import read_sums
+from cymeans._engine.summary import summarise
 from cymeans._errors import needs_extra
 from cymeans._inputs import as_matrix, is_sparse
-from cymeans._kernels.limits import check_values
 from cymeans._labelings import encode_labels
 from cymeans._parameters import check_count, check_n_threads, check_random_state
 
@@ -47,8 +46,8 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [2], [7], [9]], [0, 0, 1, 1]).round(2).tolist()
     [0.75, 0.67, 0.67, 0.75]
     """
-    X, codes, sizes = _checked(X, labels, metric)
-    return _silhouettes(X, codes, sizes, metric, n_threads, kwds).astype(X.dtype, copy=False)
+    data, codes, sizes = _checked(X, labels, metric, n_threads)
+    return _silhouettes(data, codes, sizes, metric, kwds).astype(data.dtype, copy=False)
 
 
 def silhouette_score(
@@ -71,18 +70,23 @@ def silhouette_score(
     >>> round(silhouette_score([[0], [2], [7], [9]], [0, 0, 1, 1]), 3)
     0.708
     """
-    X, codes, sizes = _checked(X, labels, metric)
+    data, codes, sizes = _checked(X, labels, metric, n_threads)
     check_random_state(random_state)
     if sample_size is None or check_count(sample_size, "sample_size", 1, "None or ") >= len(codes):
-        return float(_silhouettes(X, codes, sizes, metric, n_threads, kwds).mean())
-    check_values(X, "X")
+        return float(_silhouettes(data, codes, sizes, metric, kwds).mean())
     rows, counts = _draw_by_cluster(codes, sizes, sample_size, Randomness(random_state).stream)
-    X, codes = X[np.ix_(rows, rows)] if metric == "precomputed" else X[rows], codes[rows]
-    values = _silhouettes(X, codes, counts, metric, n_threads, kwds)
+    X, codes = data.X[np.ix_(rows, rows) if metric == "precomputed" else rows], codes[rows]
+    values = _silhouettes(_as_dataset(X, metric, n_threads), codes, counts, metric, kwds)
     return float(np.average(values, weights=(sizes / counts)[codes]))
 
 
-def _checked(X: Any, labels: Any, metric: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+def _as_dataset(X: Any, metric: Any, n_threads: Any) -> Dataset:
+    return Dataset(X, None, metric == "cosine", X.shape[0], check_n_threads(n_threads))
+
+
+def _checked(
+    X: Any, labels: Any, metric: Any, n_threads: Any
+) -> tuple[Dataset, np.ndarray, np.ndarray]:
     X = as_matrix(X)
     codes, sizes = encode_labels(labels, "labels")
     if len(codes) != X.shape[0]:
@@ -92,13 +96,15 @@ def _checked(X: Any, labels: Any, metric: Any) -> tuple[Any, np.ndarray, np.ndar
             f"Number of labels is {len(sizes)}, but a silhouette needs 2 to n_samples - 1 = "
             f"{len(codes) - 1} clusters."
         )
+    data = _as_dataset(X, metric, n_threads)
+    if metric != "nan_euclidean":
+        data.check_values()
     if metric == "precomputed":
-        check_values(X, "X")
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed distances must be square, but X has shape {X.shape}.")
         if X.min() < 0 or X.diagonal().max() > 100 * np.finfo(X.dtype).eps:
             raise ValueError("Precomputed distances must be >= 0, with zeros on the diagonal.")
-    return X, codes.astype(np.int32), sizes
+    return data, codes.astype(np.int32), sizes
 
 
 def _by_cluster(codes: np.ndarray) -> np.ndarray:
@@ -121,10 +127,9 @@ def _draw_by_cluster(
 
 
 def _silhouettes(
-    X: Any, codes: np.ndarray, sizes: np.ndarray, metric: Any, n_threads: Any, kwds: dict[str, Any]
+    data: Dataset, codes: np.ndarray, sizes: np.ndarray, metric: Any, kwds: dict[str, Any]
 ) -> np.ndarray:
     options = {name: value for name, value in kwds.items() if name != "n_jobs"}
-    data = Dataset(X, None, metric == "cosine", len(codes), check_n_threads(n_threads))
     euclidean = metric in ("euclidean", "l2") and not options
     if euclidean and data.is_dense:
         order, own, nearest = _by_cluster(codes), np.empty(len(codes)), np.empty(len(codes))
@@ -132,7 +137,7 @@ def _silhouettes(
     elif metric in ("cosine", "sqeuclidean") and not options:
         own, nearest = _mean_distances(_totals_from_means(data, codes, sizes), codes, sizes)
     else:
-        blocks = _sparse_distances(data) if euclidean else _other_distances(X, metric, kwds)
+        blocks = _sparse_distances(data) if euclidean else _other_distances(data.X, metric, kwds)
         order, starts = _by_cluster(codes), sizes.cumsum() - sizes
         totals = (np.add.reduceat(block[:, order], starts, 1, np.float64) for block in blocks)
         own, nearest = _mean_distances(totals, codes, sizes)
@@ -166,16 +171,13 @@ def _spans(n_rows: int, row_size: int) -> Iterator[slice]:
 def _totals_from_means(data: Dataset, codes: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
     """A row's squared distances to a cluster add up to those to its mean, plus its spread."""
     kernels = _kernels.active
-    check_values(data.X, "X")
-    sums = kernels.ClusterSums(data.rows, len(sizes))
-    sums.follow(codes)
-    means = read_sums(sums, data).means
+    summary = summarise(data, codes, len(sizes))
     # For cosine a zero row is at squared distance 2 from any other: 1 more for each zero in a pair.
     zero = data.zero_rows() if data.cosine else np.zeros(len(codes))
-    spreads = sums.spreads() + np.bincount(codes, zero)
+    spreads = summary.spreads + np.bincount(codes, zero)
     for span in _spans(len(codes), len(sizes)):
         rows = kernels.Rows(data.X[span], None, data.rows.n_threads, data.cosine)
-        squares = np.square(kernels.distance_table(rows, means, False), dtype=np.float64)
+        squares = np.square(kernels.distance_table(rows, summary.means, False), dtype=np.float64)
         totals = (squares + zero[span, None]) * sizes + spreads
         totals[np.arange(len(totals)), codes[span]] -= 2 * zero[span]
         yield totals
