@@ -94,7 +94,7 @@ class Block:
                     X = as_matrix(X, in_place=True)
                 data = as_dataset(X, weights, metric, n_clusters, reading.threads())
                 data.set_zero_rows_aside()
-                data.rows.bytes_to_keep = data.rows.memory_basis // 2  # no floor: chunks add up
+                data.rows.bytes_to_keep = _bytes_to_keep(data.rows.memory_basis)
                 self.data = data
             return job(self, *arguments)
 
@@ -155,6 +155,16 @@ class Block:
                 partition.move([(rows[mine], labelling.new_clusters[mine])])
         self._partition, self._labelling = partition, labelling
         return partition, n_moved
+
+
+def most_bounds_bytes(n_rows: int, n_bytes: int, n_clusters: int) -> int:
+    """A few numbers a row, and a float32 for each row and panel of 16 centres if those fit."""
+    return 32 * n_rows + min(n_rows * n_clusters // 4, _bytes_to_keep(n_bytes))
+
+
+def _bytes_to_keep(chunk_bytes: int) -> int:
+    """Unlike a fit in memory it has no floor, since chunks add up."""
+    return chunk_bytes // 2
 
 
 def bytes_of(chunk: Any) -> int:

@@ -12,28 +12,20 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from dask.base import get_scheduler, is_dask_collection
+from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
-from cymeans._inputs import as_numbers, as_weights, check_shape, check_weights_shape
-from cymeans.dask._block import Block, Reading, bytes_of
+from cymeans._inputs import check_shape
+from cymeans.dask._arrays import aligned_weights, measured
+from cymeans.dask._block import Block, Reading, most_bounds_bytes
 
 _FAN_IN = 8
 _CACHE_BYTES_PER_CENTER_VALUE = 40  # as measured, for dense and for sparse rows
 _NEGLIGIBLE_BYTES = 2**28
-
-
-def as_array(X: Any) -> da.Array:
-    """A Dask array or frame as an array of whole rows. Its length may be unknown."""
-    X = _as_numbers(X, "X")
-    check_shape(X, "X")
-    if np.isnan(X.shape[1]):
-        X = _with_known_chunks(X)
-    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
 class Blocks:
@@ -47,7 +39,7 @@ class Blocks:
         self.reading = reading
         self._on_cluster = _has_client(X)
         room = math.inf if self._on_cluster else MEMORY_LIMIT / 2  # a cluster spills the excess
-        X, chunk_bytes = _measured(X.persist() if keep and self._on_cluster else X)
+        X, chunk_bytes = measured(X.persist() if keep and self._on_cluster else X)
         check_shape(X, "X")
         self.shape, self.sizes, total_bytes = X.shape, X.chunks[0], sum(chunk_bytes)
         keep = keep and total_bytes <= room
@@ -57,14 +49,14 @@ class Blocks:
         chunks = self._refer_to(X.persist() if keep and not self._on_cluster else X)
         weights = [None] * len(chunks)
         if sample_weight is not None:
-            aligned = _aligned_weights(sample_weight, self.sizes)
+            aligned = aligned_weights(sample_weight, self.sizes)
             weights = self._refer_to(aligned.persist() if keep else aligned)
 
         # Each cache has its own copies of the centres, which can outweigh small or sparse chunks.
         copy_bytes = _CACHE_BYTES_PER_CENTER_VALUE * reading.n_clusters * X.shape[1]
         keep = keep and copy_bytes * len(used) <= max(total_bytes, _NEGLIGIBLE_BYTES)
         cache_bytes = [
-            copy_bytes + _most_bounds_bytes(n_rows, n_bytes, reading.n_clusters)
+            copy_bytes + most_bounds_bytes(n_rows, n_bytes, reading.n_clusters)
             for n_rows, n_bytes in zip(self.sizes, chunk_bytes, strict=True)
         ]
         starts = np.cumsum([0, *self.sizes]).tolist()
@@ -149,46 +141,6 @@ def _fresh(block: Block, chunk: Any) -> Block:
     return copy.copy(block)
 
 
-def _most_bounds_bytes(n_rows: int, n_bytes: int, n_clusters: int) -> int:
-    """A float32 for each row and panel of 16 centres, within the limit of any fit."""
-    return 32 * n_rows + min(n_rows * n_clusters // 4, n_bytes // 2)
-
-
 def _has_client(X: da.Array) -> bool:
     scheduler = get_scheduler(collections=[X])
     return isinstance(getattr(scheduler, "__self__", None), Client)
-
-
-def _measured(X: da.Array) -> tuple[da.Array, list[int]]:
-    """X with the rows of each chunk known, and their bytes. This may take a pass."""
-    if isinstance(X._meta, np.ndarray) and not np.isnan(X.shape[0]):
-        return X, [int(n_rows * X.shape[1] * X.itemsize) for n_rows in X.chunks[0]]
-    table = X.map_blocks(_measure, chunks=(1, 2), meta=np.empty((0, 0), np.int64)).compute()
-    sizes, chunk_bytes = table.T.tolist()
-    return da.Array(X.dask, X.name, (tuple(sizes), X.chunks[1]), meta=X._meta), chunk_bytes
-
-
-def _measure(chunk: Any) -> np.ndarray:
-    return np.array([[chunk.shape[0], bytes_of(chunk)]], np.int64)
-
-
-def _with_known_chunks(array: da.Array) -> da.Array:
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
-
-
-def _as_numbers(values: Any, name: str) -> da.Array:
-    if isinstance(values, da.Array):
-        return values
-    if not hasattr(type(values), "map_partitions"):
-        raise TypeError(f"{name} must be a Dask array or frame, got {type(values).__name__}.")
-    # Tuning joins the partitions of a few Parquet columns; labels would then not fit the frame.
-    with dask.config.set({"optimization.tune.active": False}):
-        return values.map_partitions(as_numbers, name, meta=as_numbers(values._meta, name))
-
-
-def _aligned_weights(sample_weight: Any, sizes: tuple[int, ...]) -> da.Array:
-    if not is_dask_collection(sample_weight):
-        return da.from_array(as_weights(sample_weight, sum(sizes)), (sizes,), name=False)
-    weights = _with_known_chunks(_as_numbers(sample_weight, "sample_weight"))
-    check_weights_shape(weights, sum(sizes))
-    return weights.rechunk((sizes,))

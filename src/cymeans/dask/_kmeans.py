@@ -20,8 +20,9 @@ from cymeans._engine.summary import check_total
 from cymeans._inputs import NO_DIRECTION, NO_WEIGHT, as_dataset
 from cymeans._kernels.limits import check_spread
 from cymeans._parameters import check_amount, check_choice, check_count, check_n_clusters
+from cymeans.dask._arrays import as_array
 from cymeans.dask._block import Block, Reading, Totals, naming_chunk
-from cymeans.dask._blocks import Blocks, as_array
+from cymeans.dask._blocks import Blocks
 from cymeans.dask._partition import BlockPartition
 from cymeans.dask._seeding import choose_start
 
