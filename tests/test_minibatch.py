@@ -11,6 +11,8 @@ from scipy import sparse
 
 import cymeans
 from cymeans import KMeans, MiniBatchKMeans
+from cymeans._engine.dataset import Dataset
+from cymeans._engine.minibatch import resting_at, take_step
 from samples import blobs
 
 X = blobs(6000, 4, 6)
@@ -59,6 +61,20 @@ def test_rows_sorted_by_cluster(train, n_clusters, seed):
     assert len(set(model.predict(data))) == n_clusters
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sorted_stream_with_many_new_clusters_in_each_batch(seed):
+    data = sorted_clusters(300, 50, seed)
+    assert excess(feed(MiniBatchKMeans(300, random_state=seed), data, 1000), data) < 0.01
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, 4), (3, 0.04)])
+def test_a_cost_is_diffuse_unless_the_rows_lie_to_one_side(shift, expected):
+    centers = 100 * np.arange(4.0)[:, None]
+    batch = Dataset(np.vstack([centers - 1, centers + 1]) + shift, None, False, 4, 1)
+    step = take_step(batch, centers, resting_at(centers, np.ones(4)))
+    assert step.diffuseness() == pytest.approx(expected)
+
+
 @either_way
 def test_no_cluster_is_left_unused_after_a_bad_start(train):
     model = train(MiniBatchKMeans(6, init=X[:6] + 1e3, random_state=0), X)
@@ -88,8 +104,9 @@ def test_labels_and_inertia_belong_to_the_last_x(metric):
 
 
 @either_way
-def test_without_labels_the_inertia_is_an_estimate(train):
-    model = train(MiniBatchKMeans(6, compute_labels=False, random_state=0), X)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_without_labels_the_inertia_is_an_estimate(train, metric):
+    model = train(MiniBatchKMeans(6, compute_labels=False, metric=metric, random_state=0), X)
     assert not hasattr(model, "labels_")
     assert model.inertia_ == pytest.approx(-model.score(X), rel=0.1)
     assert_array_equal(model.fit_predict(X), model.predict(X))
@@ -184,6 +201,15 @@ def test_a_stream_that_begins_with_equal_rows():
 def test_too_few_distinct_rows():
     with pytest.warns(cymeans.EmptyClusterWarning, match="Only 2 of the 3"):
         assert MiniBatchKMeans(3).fit(np.eye(2).repeat(900, axis=0)).inertia_ == 0
+
+
+def test_rows_of_zeros_keep_label_0_after_a_refill():
+    data = np.array([[1.0, 0], [0, 1], [0, 0]]).repeat(50, axis=0)
+    model = MiniBatchKMeans(3, metric="cosine", random_state=0)
+    with pytest.warns(cymeans.EmptyClusterWarning):
+        model.fit(data)
+    assert_array_equal(model.labels_, model.predict(data))
+    assert model.inertia_ == 50
 
 
 @pytest.mark.parametrize(

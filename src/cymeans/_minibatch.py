@@ -72,7 +72,8 @@ class MiniBatchKMeans(Clusterer):
     labels_ : ndarray of int32
         For the X of the last call, if `compute_labels` is set.
     inertia_ : float
-        Likewise. Without `compute_labels`, it is an estimate for all the rows so far.
+        Likewise. Without `compute_labels`, it is an estimate for all the rows so far, which for
+        cosine leaves out rows of zeros.
     n_iter_ : int
         The passes over X that `fit` began.
     n_steps_ : int
@@ -138,7 +139,7 @@ class MiniBatchKMeans(Clusterer):
             if len(running.clusters) < k and self.reassignment_ratio:
                 run = run_lloyd(data, centers, _REFILLING, Randomness(stream.seed))
                 self._warn_of_empty_clusters(run)
-                labels = data.nearest(centers)
+                data.label_zero_rows(labels := run.labels)
                 running = summarise(data, labels, k)
             cost = running.cost(centers) / data.weight_scale
             data.check_spread(cost)
@@ -253,16 +254,17 @@ class MiniBatchKMeans(Clusterer):
         """X is None where the columns stay those of the first batch."""
         results = {
             "cluster_centers_": stream.centers.copy(),
-            "inertia_": stream.cost_so_far * (0.5 if stream.cosine else 1),
             "metric_": self.metric,
             "n_features_in_": stream.centers.shape[1],
             "_stream": stream,
         } | results
+        if not self.compute_labels:
+            results["inertia_"] = stream.inertia()
         if X is None:
             vars(self).update(results)
         else:
             self._store_fit(X, results)
-        if "labels_" not in results:
+        if not self.compute_labels:
             vars(self).pop("labels_", None)
 
 

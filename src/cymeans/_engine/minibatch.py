@@ -26,19 +26,29 @@ class Schedule(NamedTuple):
 
 class Step(NamedTuple):
     running: Summary
-    labels: np.ndarray  # these two are for the centres before the step
-    cost: float
     weight: float
+    labels: np.ndarray  # the rest is the batch's, for the centres before the step
+    cost: float
+    costs: np.ndarray  # these two are by cluster
+    spreads: np.ndarray
+
+    def diffuseness(self) -> float:
+        """About how many clusters share the cost, but near 0 if their rows lie far to one side."""
+        if not self.cost:
+            return 0.0
+        return float(
+            (self.spreads.sum() / self.cost) ** 2 / np.square(self.costs / self.cost).sum()
+        )
 
 
 def take_step(batch: Dataset, centers: np.ndarray, running: Summary) -> Step:
     """Add a batch to the running means, and overwrite the centres with them."""
     labels = batch.nearest(centers)
     summary = summarise(batch, labels, len(centers))
-    cost = summary.cost(centers)
+    costs, cost = summary.costs(centers)
     running = merge([running, summary])
     centers[running.clusters] = batch.means_as_centers(running.means)
-    return Step(running, labels, cost, float(summary.weights.sum()))
+    return Step(running, float(summary.weights.sum()), labels, cost, costs, summary.spreads)
 
 
 def resting_at(centers: np.ndarray, weights: np.ndarray) -> Summary:
@@ -67,12 +77,12 @@ def run_minibatches(
     batches = itertools.repeat(data) if per_epoch == 1 else _batches(data, per_epoch, seed)
     for n_steps, batch in enumerate(itertools.islice(batches, schedule.max_epochs * per_epoch), 1):
         before = centers.astype(np.float64) if watch_shift else None
-        running, _, cost, weight = take_step(batch, centers, running)
+        step = take_step(batch, centers, running)
+        running, cost = step.running, step.cost / step.weight
         if n_steps % per_epoch == 0:
             running = running._replace(weights=running.weights * _KEPT_FROM_EPOCH)
         if schedule.tol and not small_shift:
             small_shift = schedule.tol * running.mean_variance()
-        cost /= weight
         average = cost if math.isnan(average) else average + smoothing * (cost - average)
         if schedule.verbose:
             print(f"Step {n_steps}: mean cost {cost:.6g}, smoothed {average:.6g}", flush=True)

@@ -16,18 +16,19 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.breathing import Breathing
 from cymeans._engine.dataset import Dataset, stack_rows
-from cymeans._engine.minibatch import resting_at, take_step
+from cymeans._engine.minibatch import Step, resting_at, take_step
 from cymeans._engine.randomness import Randomness
 from cymeans._engine.search import in_order_of
 from cymeans._engine.seeding import plusplus_rows
 from cymeans._engine.summary import Summary, check_total, squared_lengths, summarise
 
-_HELD_ROWS, _HELD_ROWS_PER_CLUSTER = 4096, 16
+_HELD_ROWS, _HELD_ROWS_PER_CLUSTER = 2048, 16
 _MOST_HELD_BATCHES = 256
 _PARTS = 3
 # A search is due once the rows since the last have cost this share of the whole more than expected.
-# Expecting a little too little also brings one each time a steady stream has doubled.
-_SURPRISE, _EXPECTED = 0.025, 0.975
+# Moving a centre seldom lowers a diffuse cost, which may grow to the second share. In trials that
+# saved up to two searches in three, and streams sorted by cluster ended as low.
+_SURPRISE, _MOST_SURPRISE = 0.025, 0.4
 _BREATHS = 2  # more follow while they find clusters
 
 
@@ -55,6 +56,10 @@ class Stream:
     def cost_so_far(self) -> float:
         return self.searched_cost + self.cost_since_search
 
+    def inertia(self) -> float:
+        """An estimate. Its costs are in the user's weights already, so only the metric applies."""
+        return Dataset(self.centers, None, self.cosine, 1, 1).inertia(self.cost_so_far)
+
     def fork(self) -> Stream:
         return replace(self, centers=self.centers.copy(), held=list(self.held))
 
@@ -81,14 +86,15 @@ class Stream:
         n_slices = math.ceil(n_rows / most_held)
         for first in range(n_slices):
             batch = data if n_slices == 1 else data.part(np.arange(first, n_rows, n_slices))
-            self.running, labels, cost, weight = take_step(batch, self.centers, self.running)
-            self.held.append((batch.X.copy(), batch.true_weights(), labels))
-            self.weight += weight
-            self.cost_since_search += cost
+            step = take_step(batch, self.centers, self.running)
+            self.running = step.running
+            self.held.append((batch.X.copy(), batch.true_weights(), step.labels))
+            self.weight += step.weight
+            self.cost_since_search += step.cost
             check_total(self.cost_so_far)
             if not self.searched_weight:
                 self._start_counting(self.cost_since_search)
-            elif relocate and self._is_surprised():
+            elif relocate and self._is_surprised(step):
                 self._search(data.rows.n_threads)
             n_held = sum(len(labels) for *_, labels in self.held)
             if n_held >= most_held + _PARTS * len(self.centers):
@@ -105,9 +111,11 @@ class Stream:
     def _start_counting(self, cost: float) -> None:
         self.searched_cost, self.searched_weight, self.cost_since_search = cost, self.weight, 0.0
 
-    def _is_surprised(self) -> bool:
+    def _is_surprised(self, step: Step) -> bool:
         growth = self.weight / self.searched_weight - 1
-        return self.cost_since_search > self.searched_cost * (_SURPRISE + _EXPECTED * growth)
+        surprise = min(_SURPRISE * max(1, step.diffuseness()), _MOST_SURPRISE)
+        # The allowance runs out as the weight doubles, so a steady stream is searched then.
+        return self.cost_since_search > self.searched_cost * (growth + surprise * (1 - growth))
 
     def _joined(self) -> tuple[Any, np.ndarray, np.ndarray]:
         matrices, weights, labels = zip(*self.held, strict=True)

@@ -24,11 +24,15 @@ class Summary(NamedTuple):
     means: np.ndarray  # float64; for cosine, of the rows at unit length
     spreads: np.ndarray  # the cost about the mean
 
-    def cost(self, centers: np.ndarray) -> float:
-        """Of the rows, about their clusters' entries of `centers`."""
+    def costs(self, centers: np.ndarray) -> tuple[np.ndarray, float]:
+        """Of each cluster's rows about its entry of `centers`, and of all the rows."""
         gaps = self.means - centers[self.clusters]
         with np.errstate(over="ignore", invalid="ignore"):
-            return check_total(float((self.spreads + self.weights * squared_lengths(gaps)).sum()))
+            costs = self.spreads + self.weights * squared_lengths(gaps)
+            return costs, check_total(float(costs.sum()))
+
+    def cost(self, centers: np.ndarray) -> float:
+        return self.costs(centers)[1]
 
     def mean_variance(self) -> float:
         """The weighted variance of the rows, averaged over the features."""
