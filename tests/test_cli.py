@@ -75,6 +75,13 @@ def test_labels_keep_the_separator_and_decimal_commas(run):
     assert Path("out.csv").read_text().splitlines() == expected
 
 
+def test_keep_codes_takes_columns_as_the_other_options_do(run):
+    rows = [f"{n % 5},{n * n % 7},{n**3 % 11}" for n in range(12)]
+    Path("in.csv").write_text("\n".join(["a,b,c", *rows, "-999,-999,1", "1,1,-999"]))
+    decisions = json.loads(run("in.csv", "--keep-codes", "a,B", "--json")[1])["decisions"]
+    assert [each["column"] for each in decisions if "read as missing" in each["reason"]] == ["c"]
+
+
 def test_the_command_in_the_json_reproduces_it(run):
     os.rename("in.csv", "-my $file.csv")
     options = [

@@ -32,7 +32,7 @@ _ROWS_FOR_REPEATS = 1000
 # for the shapes of noise that are not simulated. In trials 1 or 2 noise tables in 100 passed.
 _DEVIATIONS, _SHARE_OF_NOISE = 3, 0.06
 _LEAST_STABILITY = 0.2  # sparse noise outscores the simulation, but its refits agree below 0.1
-_STABLE = 0.7
+STABLE = 0.7
 _AS_GOOD = 0.95  # of the best lead over noise; the first peak this high wins
 _CHANCE_LEAD = 0.15  # without structure, leads that differ by less count as equal
 _CLEAR_ELBOW = 0.25
@@ -237,7 +237,7 @@ def _lead(score: KScore) -> float:
 
 def _best(scores: list[KScore]) -> KScore:
     real = [score for score in scores if score.beats_noise]
-    candidates = [score for score in real if score.stability >= _STABLE] or real
+    candidates = [score for score in real if score.stability >= STABLE] or real
     if not candidates:
         # The silhouette of noise drifts up with k, so its highest would follow the range tried.
         enough = max(map(_lead, scores)) - _CHANCE_LEAD
@@ -276,7 +276,7 @@ def _notes(best: KScore, scores: list[KScore], wanted: list[int], repeats: bool)
         yield "The inertia has no clear elbow."
     elif sharpest is not best:
         yield f"The elbow of the inertia is at k = {sharpest.k}."
-    if best.stability < _STABLE:
+    if best.stability < STABLE:
         yield f"These clusters change when the rows are resampled (stability {best.stability:.2f})."
     if len(wanted) > 1 and best.k == wanted[-1]:
         yield f"k = {best.k} is the largest that was tried; a larger k may be better."

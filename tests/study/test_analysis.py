@@ -164,3 +164,10 @@ def test_a_tiny_table_with_one_column_is_studied_with_care():
 def test_a_wrong_argument_is_named(shoppers, arguments, message):
     with pytest.raises(ValueError, match=message):
         cymeans.analyze(shoppers, **arguments)
+
+
+def test_keep_codes_takes_a_frames_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    frame.iloc[0] = -999
+    study = cymeans.analyze(frame, max_k=2, keep_codes=frame.columns)
+    assert study.table.values.iloc[0].tolist() == [-999, -999]

@@ -189,6 +189,6 @@ def test_a_doubtful_code_is_kept_with_a_note():
     assert "99 was kept" in table.notes[0].text
 
 
-@pytest.mark.parametrize("keep_codes", [True, ["x"], "x"])
+@pytest.mark.parametrize("keep_codes", [True, ["x"], "x", "X"])
 def test_codes_can_be_kept(keep_codes):
     assert load_table(column_with(0, 9, [-999]), keep_codes=keep_codes).values["x"].min() == -999

@@ -1,7 +1,8 @@
 """From a raw table to explained clusters.
 
 ``analysis`` runs the steps: ``reading``, ``cleaning``, the choice of k, ``profile``, ``cautions``.
-``summary``, ``report`` and ``outputs`` show and save the ``result``.
+``summary`` words the ``result``; ``terminal``, ``report`` and ``labelled`` lay it out, and
+``outputs`` writes the files.
 """
 
 from cymeans._errors import needs_extra

@@ -16,7 +16,8 @@ from cymeans._parameters import check_count, check_flag
 from cymeans.study import cautions
 from cymeans.study.cleaning import clean
 from cymeans.study.decisions import Decision
-from cymeans.study.options import MAX_K, Options, as_strings, check_limits, find_columns
+from cymeans.study.names import as_strings, find_columns
+from cymeans.study.options import MAX_K, Options, check_limits
 from cymeans.study.outputs import real_path
 from cymeans.study.profile import profile_clusters
 from cymeans.study.reading import Table, load_table
@@ -87,7 +88,7 @@ def analyze(
             raise ValueError(f"{name} must be at most {limit}, got {value}.")
     reading: dict[str, Any] = {
         "na": dict(na) if isinstance(na, Mapping) else as_strings(na),
-        "keep_codes": keep_codes is True or as_strings(keep_codes or None),
+        "keep_codes": keep_codes is True or as_strings(None if keep_codes is False else keep_codes),
         "encoding": encoding,
         "separator": separator,
         "decimal": decimal,
@@ -99,11 +100,11 @@ def analyze(
     options = Options(
         k,
         max_k,
-        columns=find_columns(columns, names),
-        include=find_columns(include, names),
-        ignore=find_columns(ignore, names),
+        columns=find_columns(columns, "columns", names),
+        include=find_columns(include, "include", names),
+        ignore=find_columns(ignore, "ignore", names),
         limits=check_limits(limits, names),
-        log=find_columns(log, names),
+        log=find_columns(log, "log", names),
         scale=check_flag(scale, "scale"),
         seed=seed,
         **reading,

@@ -14,6 +14,7 @@ from cymeans.study.columns import (
     FLAG,
     describe_text,
     is_numeric,
+    not_numbers,
     why_not_a_measurement,
 )
 from cymeans.study.decisions import Decision
@@ -98,7 +99,7 @@ def _judge_columns(table: Table, numbers: Numbers, options: Options) -> dict[str
         if name not in numbers:
             reason = describe_text(cells, table.text_reasons.get(name))
             if name in (*asked, *options.limits, *options.log):
-                raise ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
+                raise not_numbers(name, reason)
             if name in table.ambiguous and name not in options.ignore and not options.columns:
                 raise ValueError(f"In column {name!r}, {reason}, or ignore the column.")
         elif name in options.ignore:

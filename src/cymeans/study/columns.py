@@ -96,6 +96,10 @@ def describe_text(column: pd.Series, why_not_numeric: str | None = None) -> str:
     return "a date or time" if dated else why_not_numeric or "text"
 
 
+def not_numbers(name: str, reason: str) -> ValueError:
+    return ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
+
+
 def why_not_a_measurement(name: str, values: np.ndarray, names: Collection[str]) -> str | None:
     """The reason to leave a numeric column out, if there is one. `names` are the table's."""
     values = values[np.isfinite(values)]

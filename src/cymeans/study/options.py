@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from cymeans.study.wording import exact, listed, option, printable
+from cymeans.study.names import find_columns
+from cymeans.study.wording import exact, option, printable
 
 MAX_K = 10
 
@@ -82,33 +82,6 @@ def limit_option(column: str, low: float = -math.inf, high: float = math.inf) ->
     return option("--limit", f"{column}={ends}")
 
 
-def as_strings(given: Any) -> tuple[str, ...]:
-    """None, one value or several, as strings."""
-    if given is None:
-        return ()
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(map(str, given if several else [given]))
-
-
-def find_columns(given: Any, names: Sequence[str]) -> tuple[str, ...]:
-    """The columns that `given` names. An entry that is no column's name is split at its commas."""
-    spellings = {_spelling(name): name for name in names} | {name: name for name in names}
-    found = []
-    for entry in as_strings(given):
-        for part in [entry] if _spelling(entry) in spellings else entry.split(","):
-            name = spellings.get(part, spellings.get(_spelling(part)))
-            if name is None:
-                close = difflib.get_close_matches(part, names, 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(names, 20)}."
-                raise ValueError(f"The table has no column {part!r}. {hint}")
-            found.append(name)
-    return tuple(dict.fromkeys(found))
-
-
-def _spelling(name: str) -> str:
-    return printable(name).strip().casefold()
-
-
 def check_limits(limits: Any, names: Sequence[str]) -> dict[str, tuple[float, float]]:
     """The limits by column, with infinity for an open end."""
     checked: dict[str, tuple[float, float]] = {}
@@ -123,5 +96,5 @@ def check_limits(limits: Any, names: Sequence[str]) -> dict[str, tuple[float, fl
             raise ValueError(
                 f"The limit on {name!r} must be its lowest and its highest value, not {ends!r}."
             )
-        checked |= dict.fromkeys(find_columns(name, names), (low, high))
+        checked |= dict.fromkeys(find_columns(name, "limits", names), (low, high))
     return checked

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-_LARGEST = 1e140  # the squares of larger values could not be summed
+from cymeans._kernels.limits import MAX_MAGNITUDE
+
 _LOG_FROM = 0.05  # the quantile of the nonzero sizes above which a log scale is logarithmic
 
 Limits = Mapping[str, tuple[float, float]]
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
-    """A numeric column, with NaN for what is missing or infinite."""
+    """A numeric column, with NaN for what is missing, infinite or too large to cluster."""
     values = column.to_numpy(np.float64, na_value=np.nan)
-    return np.where(abs(values) <= _LARGEST, values, np.nan)
+    return np.where(abs(values) <= MAX_MAGNITUDE, values, np.nan)
 
 
-def outside(values: np.ndarray, low: float = -math.inf, high: float = math.inf) -> np.ndarray:
+def outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return (values < low) | (values > high)
 
 

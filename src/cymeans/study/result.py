@@ -13,9 +13,10 @@ import pandas as pd
 
 from cymeans._choose_k import KChoice, KScore
 from cymeans._kmeans import KMeans
-from cymeans.study import outputs, summary
-from cymeans.study.columns import describe_text, is_numeric
+from cymeans.study import outputs, summary, terminal
+from cymeans.study.columns import describe_text, is_numeric, not_numbers
 from cymeans.study.decisions import Decision
+from cymeans.study.labelled import labelled_csv
 from cymeans.study.options import Options
 from cymeans.study.profile import Cluster
 from cymeans.study.reading import Table, load_table
@@ -136,7 +137,7 @@ class Study:
             cells = loaded.values[name]
             if not is_numeric(cells) and cells.notna().any():
                 reason = describe_text(cells, loaded.text_reasons.get(name))
-                raise ValueError(f"Column {name!r} does not hold numbers: {reason.rstrip('.')}.")
+                raise not_numbers(name, reason)
             numbers[name] = values = as_floats(cells)
             values[np.isin(values, list(self.table.missing_codes.get(name, ())))] = np.nan
         used, X = self.recipe.apply(numbers)
@@ -161,7 +162,7 @@ class Study:
 
             contents[report] = render(self).encode(errors="replace")
         if labels is not None:
-            contents[labels] = outputs.labelled_csv(self.table, self.labels[self.table.positions])
+            contents[labels] = labelled_csv(self.table, self.labels[self.table.positions])
         outputs.write_outputs(contents)
 
     def to_dict(self) -> dict[str, Any]:
@@ -197,7 +198,7 @@ class Study:
         return f"<Study: {self.k} clusters, {len(self.data):,} rows, {len(self.columns)} columns>"
 
     def __str__(self) -> str:
-        return summary.as_text(self)
+        return terminal.as_text(self)
 
 
 def _per_input_row(table: Table, used: Any, labels: Any) -> np.ndarray:

@@ -1,16 +1,15 @@
-"""A study in words: the parts that the terminal and the report share, and the terminal's text."""
+"""A study in words: the parts that the terminal and the report share."""
 
 from __future__ import annotations
 
-import textwrap
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cymeans.study.wording import counted, listed, number, percent, printable, shorten
+from cymeans._choose_k import STABLE
+from cymeans.study.wording import listed, number, shorten
 
 if TYPE_CHECKING:
     from cymeans.study.decisions import Decision
@@ -19,11 +18,8 @@ if TYPE_CHECKING:
 MOST_CLUSTERS = 20
 MOST_COLUMNS = 40
 _MOST_ENTRIES = 30
-_LONGEST_ENTRY = 800
+_LONGEST_ENTRY, _LONGEST_OVERRIDE = 800, 100
 _CLEAR, _MODERATE = 0.5, 0.25  # the customary bands of the mean silhouette
-_UNSTABLE = 0.7
-_WIDTH = 100
-_UNBROKEN = "\0"  # a space at which no line is wrapped; printable() turns it back
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ def verdict(study: Study) -> tuple[str, str]:
         headline = f"{k} loose clusters."
         meaning = "The rows of a cluster are only a little more alike than the rest."
     parts = [meaning, evidence]
-    if score.stability < _UNSTABLE:
+    if score.stability < STABLE:
         parts.append(
             f"Another sample of the rows would give other groups (stability {score.stability:.2f})."
         )
@@ -118,7 +114,7 @@ def entries(study: Study, kind: str, most_lines: int = 5) -> list[Entry]:
     for (reason, lines), group in list(groups.items())[:_MOST_ENTRIES]:
         subject = listed([each.subject for each in group if each.subject is not None])
         override = group[0].override or ""
-        if override and (len(group) > 1 or len(override) > _WIDTH):
+        if override and (len(group) > 1 or len(override) > _LONGEST_OVERRIDE):
             override = f"{override.replace('=', ' ').split()[0]} COLUMN"
         lines = lines and f"{unit}{'' if len(group[0].lines) == 1 else 's'} {lines}"
         result.append(Entry(subject, shorten(reason, _LONGEST_ENTRY), lines, override))
@@ -134,67 +130,3 @@ def _lines(lines: np.ndarray, most: int) -> str:
     runs = np.split(lines, np.flatnonzero(np.diff(lines) != 1)[:most] + 1)
     shown = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs[:most])
     return f"{shown} and {len(runs[most]):,} more" if len(runs) > most else shown
-
-
-def as_text(study: Study) -> str:
-    clusters, n_rows = study.clusters[:MOST_CLUSTERS], len(study.table.values)
-    headline, evidence = verdict(study)
-    used = f"all {n_rows:,}" if len(study.data) == n_rows else f"{len(study.data):,} of {n_rows:,}"
-    columns = f"{counted(len(study.columns), 'column')}: {listed(study.columns)}"
-    lines = [headline, *_wrap(evidence), *_wrap(f"Used {used} rows and {columns}."), ""]
-    for cluster in clusters:
-        size = counted(cluster.size, "row").rjust(len(counted(clusters[0].size, "row")))
-        start = f"{cluster.label:>3}  {size} {percent(cluster.share):>4}  "
-        lines += _wrap(cluster.description, start, " " * len(start))
-        lines += [" " * len(start) + mark for mark in cluster.marks]
-    table = [["Mean", *(str(cluster.label) for cluster in clusters), "all"]]
-    table += [[f"  {shorten(name, 60)}", *means] for name, means in mean_rows(study).items()]
-    lines += ["", *_align(table), *_wrap(not_shown(study))]
-
-    sections = {
-        "Choice of k": why_k(study),
-        "Take care": _sentences(study, "caution"),
-        "Rows left out": _sentences(study, "rows"),
-        "Columns left out": _sentences(study, "column"),
-        "Preparation": _sentences(study, "reading") + _sentences(study, "scaling"),
-    }
-    for title, items in sections.items():
-        if items:
-            lines += ["", title, *(line for item in items for line in _wrap(item, "  ", "    "))]
-    return "\n".join(map(printable, lines))
-
-
-def _sentences(study: Study, kind: str) -> list[str]:
-    return [
-        (f"{entry.subject}: " if entry.subject else "")
-        + (f"{entry.reason.rstrip('.')} ({entry.lines})" if entry.lines else entry.reason)
-        + (f" [{entry.override.replace(' ', _UNBROKEN)}]" if entry.override else "")
-        for entry in entries(study, kind)
-    ]
-
-
-def _wrap(text: str, first: str = "", rest: str = "") -> list[str]:
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _align(table: list[list[str]]) -> list[str]:
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    return [
-        name
-        + " " * (widths[0] - _width(name))
-        + "".join(cell.rjust(width + 3) for cell, width in zip(cells, widths[1:], strict=True))
-        for name, *cells in table
-    ]
-
-
-def _width(text: str) -> int:
-    """How many places the text takes in a terminal."""
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)

@@ -20,6 +20,7 @@ from cymeans.study.reading.rows import check_one_table, drop_sums, drop_text_row
 from cymeans.study.reading.spelling import agreed_mark, count_marks
 from cymeans.study.reading.table import Grid, Note, Table
 from cymeans.study.reading.workbooks import read_workbook
+from cymeans.study.wording import listed
 
 Markers = Iterable[str | float] | Mapping[str, Iterable[str | float]]
 
@@ -90,9 +91,7 @@ def load_table(source: Any, **options: Any) -> Table:
 
 
 def _with_lines(note: Note) -> str:
-    shown = ", ".join(map(str, note.lines[:5]))
-    more = f" and {len(note.lines) - 5:,} more" if len(note.lines) > 5 else ""
-    return f"{note.text} Lines: {shown}{more}." if shown else note.text
+    return f"{note.text} Lines: {listed(note.lines, 5)}." if note.lines else note.text
 
 
 def _read_file(path: Path, options: Options) -> Grid:
@@ -112,7 +111,7 @@ def _load(source: Any, options: Options) -> Table:
     grid = _read_file(Path(source).expanduser(), options) if is_file else read_frame(source)
     if grid.frame.empty:
         raise ValueError("The table has no rows of data.")
-    options.check_columns(grid.frame.columns)
+    options = options.for_columns(list(grid.frame.columns))
     kept, notes = drop_text_rows(grid.frame, grid.lines)
     if not kept.any():
         raise ValueError("The table has no rows of data.")

@@ -136,7 +136,7 @@ class _Text:
         units.pop("", None)
         if len(units) > 1:
             first, second = map(self._cite, list(units.values())[:2])
-            return self._stays_text(f"its units differ, as in {first} and {second}; convert them")
+            return Column(None, (), f"its units differ, as in {first} and {second}; convert them")
         zeros = sorted(row for row, word in words.items() if word in traces)
         values[zeros] = 0
         strays = sorted(
@@ -148,11 +148,12 @@ class _Text:
         if strays and not n_numbers and not strange:
             return Column(None)
         if len(strange) > max(_STRAY_SHARE * n_filled, min(2, n_filled // 3)):
-            return self._stays_text(
+            reason = (
                 f"{len(strays):,} of its {n_filled:,} cells are not plain numbers, such as "
                 f"{self._cite(strange[0])}; remove units from the cells, or name markers of "
                 "missing values with the na option"
             )
+            return Column(None, (), reason)
         text = f"In {self.name!r}, a trace was read as 0."
         notes = self._notes(mark, ambiguous, units, strays)
         return Column(values, (*notes, *note_lines(text, self.lines[zeros], self.name)))
@@ -181,9 +182,6 @@ class _Text:
 
     def _cite(self, row: int) -> str:
         return f"{quote(self.cells[row])} on line {self.lines[row]}"
-
-    def _stays_text(self, reason: str) -> Column:
-        return Column(None, (), reason)
 
 
 def _parse(cells: np.ndarray, spelling: Spelling, mark: str) -> np.ndarray:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cymeans._parameters import check_choice, check_count
-from cymeans.study.reading.table import quote
+from cymeans.study.names import as_strings, find_columns
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -17,7 +17,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 class Options:
     encoding: str | None
     na: Mapping[str | None, frozenset[str]]  # None holds the markers of every column
-    keep_codes: bool | frozenset[str]
+    keep_codes: bool | tuple[str, ...]
     separator: str | None
     decimal: str | None
     header: int | str | None
@@ -36,16 +36,16 @@ class Options:
             return not self.keep_codes
         return column not in self.keep_codes
 
-    def check_columns(self, names: Collection[str]) -> None:
-        kept = () if isinstance(self.keep_codes, bool) else sorted(self.keep_codes)
-        for option, named in (("na", self.na), ("keep_codes", kept)):
-            for name in named:
-                if name is not None and name not in names:
-                    shown = ", ".join(map(quote, list(names)[:12]))
-                    raise ValueError(
-                        f"{option} names the column {name!r}, but the table has {shown}"
-                        + (" and more." if len(names) > 12 else ".")
-                    )
+    def for_columns(self, names: Sequence[str]) -> Options:
+        """With each column spelled as in the table."""
+        na: dict[str | None, frozenset[str]] = {}
+        for name, markers in self.na.items():
+            for column in [None] if name is None else find_columns(name, "na", names):
+                na[column] = na.get(column, frozenset()) | markers
+        kept = self.keep_codes
+        if not isinstance(kept, bool):
+            kept = find_columns(kept, "keep_codes", names)
+        return replace(self, na=na, keep_codes=kept)
 
 
 def check_options(
@@ -77,13 +77,7 @@ def check_options(
     if sheet is not None and not isinstance(sheet, str):
         sheet = check_count(sheet, "sheet", 1, "a name or ")
     by_column = {str(k): v for k, v in na.items()} if isinstance(na, Mapping) else {None: na}
-    markers = {k: frozenset(m.strip().lower() for m in _texts(v)) for k, v in by_column.items()}
+    markers = {k: frozenset(m.strip().lower() for m in as_strings(v)) for k, v in by_column.items()}
     if not isinstance(keep_codes, bool):
-        keep_codes = frozenset(_texts(keep_codes))
+        keep_codes = as_strings(keep_codes)
     return Options(encoding, markers, keep_codes, separator, decimal, header, sheet)
-
-
-def _texts(given: Any) -> list[str]:
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return [str(item) for item in given]
-    return [] if given is None else [str(given)]
