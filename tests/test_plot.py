@@ -92,3 +92,9 @@ def test_what_is_missing_is_named():
         plot.clusters(X)
     with pytest.raises(ValueError, match="each of X's 300 rows"):
         plot.profile(X, LABELS[1:])
+
+
+@pytest.mark.parametrize("draw", [plot.clusters, plot.profile])
+def test_a_missing_value_is_named(draw):
+    with pytest.raises(ValueError, match="X contains NaN at row 1, column 2"):
+        draw([[0, 1, 2], [3, 4, np.nan], [5, 7, 6]], [0, 1, 1])

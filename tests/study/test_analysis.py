@@ -171,3 +171,9 @@ def test_keep_codes_takes_a_frames_columns():
     frame.iloc[0] = -999
     study = cymeans.analyze(frame, max_k=2, keep_codes=frame.columns)
     assert study.table.values.iloc[0].tolist() == [-999, -999]
+
+
+def test_predict_needs_no_column_that_only_a_reading_option_names():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "c"])
+    study = cymeans.analyze(frame, max_k=2, ignore="c", na={"c": [-1]}, keep_codes="c")
+    assert study.predict(frame[["a", "b"]]).tolist() == study.labels.tolist()

@@ -9,6 +9,7 @@ import numpy as np
 
 from cymeans._frames import column_labels
 from cymeans._inputs import as_dense
+from cymeans._kernels.limits import check_values
 
 _LEAST_SAMPLED = 25  # of a small cluster, so that it shows
 
@@ -34,6 +35,7 @@ class Rows:
         if not (used := labels >= 0).all():  # the others may well have missing values
             X, labels = np.asarray(X)[used], labels[used]
         X = as_dense(X, "X").astype(np.float64, copy=False)
+        check_values(X, "X" if used.all() else "X without its rows of a negative label")
         names = [f"x{index}" for index in range(X.shape[1])] if names is None else names
         if len(names) != X.shape[1]:
             raise ValueError(f"names has {len(names)} entries, but X has {X.shape[1]} columns.")

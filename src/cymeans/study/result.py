@@ -129,7 +129,7 @@ class Study:
 
         The table is read with the study's arguments, or with those of `read_table` given here.
         """
-        loaded = load_table(table, **(self.options.reading() | reading))
+        loaded = load_table(table, self.table.values.columns, **(self.options.reading() | reading))
         if absent := [name for name in self.recipe.needs if name not in loaded.values]:
             raise ValueError(f"The table lacks columns that the study used: {listed(absent)}.")
         numbers = {}

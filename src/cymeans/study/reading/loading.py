@@ -85,9 +85,12 @@ def read_table(
     return table.values
 
 
-def load_table(source: Any, **options: Any) -> Table:
-    """Read a path, a data frame or a 2-D array, with the options of ``read_table``."""
-    return _load(source, check_options(**options))
+def load_table(source: Any, optional_columns: Iterable[str] = (), /, **options: Any) -> Table:
+    """Read a path, a data frame or a 2-D array, with the options of ``read_table``.
+
+    Those may name `optional_columns` even if the table lacks them.
+    """
+    return _load(source, check_options(**options), optional_columns)
 
 
 def _with_lines(note: Note) -> str:
@@ -106,12 +109,12 @@ def _read_file(path: Path, options: Options) -> Grid:
     return read_npy(path) if suffix == ".npy" else read_delimited(path, options)
 
 
-def _load(source: Any, options: Options) -> Table:
+def _load(source: Any, options: Options, optional_columns: Iterable[str] = ()) -> Table:
     is_file = isinstance(source, str | os.PathLike)
     grid = _read_file(Path(source).expanduser(), options) if is_file else read_frame(source)
     if grid.frame.empty:
         raise ValueError("The table has no rows of data.")
-    options = options.for_columns(list(grid.frame.columns))
+    options = options.for_columns(list(dict.fromkeys([*optional_columns, *grid.frame.columns])))
     kept, notes = drop_text_rows(grid.frame, grid.lines)
     if not kept.any():
         raise ValueError("The table has no rows of data.")
