@@ -4,7 +4,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
-from samples import problems
+from samples import LAYOUTS, problems
 
 
 @given(problem=problems())
@@ -84,3 +84,26 @@ def test_the_table_names_an_unusable_value_anywhere(kernels, dtype, value, cente
         X[row, row % 5] = value
         with pytest.raises(ValueError, match=f"{message} at row {row}, column {row % 5}"):
             kernels.distance_table(kernels.Rows(X, None, 1), centers, False)
+
+
+@given(problem=problems())
+def test_inertia_has_the_same_bits_on_any_threads_and_in_any_layout(kernels, problem):
+    X, centers = problem.X, problem.centers
+    labels = np.random.default_rng(problem.seed).integers(len(centers), size=len(X), dtype=np.int32)
+    plain = kernels.Rows(X.astype(np.float64, "C"), problem.weights, 1)
+    inertia = kernels.inertia(problem.rows(kernels), centers, labels)
+    assert inertia == kernels.inertia(plain, centers.astype(np.float64), labels)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "f4", ">f8", "u1", "i8"])
+@pytest.mark.parametrize("n_features", [1, 13, 2048, 2049])
+def test_every_stored_type_gives_the_results_of_its_values(kernels, n_features, dtype, layout):
+    rng = np.random.default_rng(0)
+    values = rng.integers(50, size=(101, n_features)).astype(np.float64)
+    centers, labels = values[:9] + 0.5, rng.integers(9, size=101, dtype=np.int32)
+    rows = kernels.Rows(LAYOUTS[layout](values.astype(dtype)), None, 2)
+    expected = reference.squared_distances(values, centers)
+    assert_array_equal(kernels.distance_table(rows, centers, True), expected)
+    assert kernels.inertia(rows, centers, labels) == expected[np.arange(101), labels].sum()
+    assert kernels.inertia(rows, centers, None) == expected[:, 0].sum()

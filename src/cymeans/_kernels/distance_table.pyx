@@ -48,7 +48,6 @@ cdef class DistanceTable(Kernel):
     cdef Py_ssize_t task_rows
     # The rest serves dense rows.
     cdef bint products
-    cdef bint joined  # each row continues the one before
     cdef bint in_place  # tiles read the rows where they are, and not in `wide_rows`
     cdef Scratch wide_rows
     cdef Py_ssize_t block_rows
@@ -96,7 +95,6 @@ cdef class DistanceTable(Kernel):
             count = TABLE_CACHE_BYTES // row_bytes
         count = min(count, round_up(self.n_rows, TABLE_ROWS), <Py_ssize_t>MOST_TABLE_BLOCK_ROWS)
         self.block_rows = max(1, count // TABLE_ROWS) * TABLE_ROWS
-        self.joined = matrix.row_stride == self.n_features * matrix.feature_stride
         self.in_place = not (matrix.single or matrix.storage.kind or matrix.unit) and (
             not matrix.gathered or self.n_panels <= MOST_STRIDED_PANELS
         )
@@ -156,42 +154,43 @@ cdef class DistanceTable(Kernel):
             block.first += count
 
     cdef void read_block(self, TableBlock* block, Py_ssize_t count, int thread) noexcept nogil:
-        cdef Matrix matrix = self.rows.matrix
+        cdef const Matrix* matrix = &self.rows.matrix
         cdef TileRows* rows = &block.rows
         rows.count, rows.n_features = count, self.n_features
-        rows.ahead = row_address(&matrix, block.first + max(self.block_rows, LEAST_ROWS_AHEAD))
+        rows.ahead = row_address(matrix, block.first + max(self.block_rows, LEAST_ROWS_AHEAD))
         rows.ahead_stride = matrix.feature_stride
-        if self.joined:  # the panels share the prefetching of a tile's worth of rows
+        if are_joined(matrix):  # the panels share the prefetching of a tile's worth of rows
             rows.ahead_stride = ceil_div(TABLE_ROWS * matrix.feature_stride, self.n_panels)
         if self.in_place:
-            rows.values = row_address(&matrix, block.first)
+            rows.values = row_address(matrix, block.first)
             rows.row_stride, rows.feature_stride = matrix.row_stride, matrix.feature_stride
             return
-        cdef Py_ssize_t r, width = self.n_features
+        cdef Py_ssize_t width = round_up(self.n_features, <int>DLANES if self.products else 1)
         cdef double* wide = <double*>mine(self.wide_rows, thread)
-        if self.products:
-            width = round_up(width, DLANES)
-            for r in range(count):
-                block.norms[r] = self.shift(block.first + r, wide + r * width, thread)
-        elif self.joined and not matrix.unit:
-            matrix.n_features *= count  # as one long row, they are cast in one call
-            copy_row(&matrix, block.first, wide)
-        else:
-            for r in range(count):
-                copy_row(&matrix, block.first + r, wide + r * width)
         rows.values = <char*>wide
         rows.row_stride, rows.feature_stride = width * sizeof(double), sizeof(double)
+        if self.products:
+            self.shift_block(block, wide, width, thread)
+        elif gather_rows(matrix, block.first, count, wide).single:
+            widen_in_place(wide, count * width)
 
-    cdef inline RowNorm shift(self, Py_ssize_t row, double* out, int thread) noexcept nogil:
-        cdef Row values = self.row(row, thread)
-        cdef RowNorm norm
-        if values.single:
-            norm = shift_row(<float*>values.values, self.origin, self.n_features, out)
-        else:
-            norm = shift_row(<double*>values.values, self.origin, self.n_features, out)
-        if not norm.square < self.usable_within:
-            self.check_rows(row, 1, thread)
-        return norm
+    cdef void shift_block(
+        self, TableBlock* block, double* wide, Py_ssize_t width, int thread
+    ) noexcept nogil:
+        cdef bint copied = has_plain_columns(&self.rows.matrix)
+        cdef Py_ssize_t r
+        cdef Row row
+        if copied:
+            widen_columns(&self.rows.matrix, block.first, block.rows.count, wide, width)
+        for r in range(block.rows.count):
+            row = Row(wide, False) if copied else self.row(block.first + r, thread)
+            if row.single:
+                block.norms[r] = shift_row(<float*>row.values, self.origin, self.n_features, wide)
+            else:
+                block.norms[r] = shift_row(<double*>row.values, self.origin, self.n_features, wide)
+            if not block.norms[r].square < self.usable_within:
+                self.check_rows(block.first + r, 1, thread)
+            wide += width
 
     cdef void check_rows(self, Py_ssize_t first, Py_ssize_t count, int thread) noexcept nogil:
         cdef Py_ssize_t row
@@ -206,7 +205,7 @@ cdef class DistanceTable(Kernel):
                 self.fill_tiles(1, block, panel, thread)
             else:
                 self.fill_tiles(TABLE_VECS, block, panel, thread)
-            if self.joined:
+            if are_joined(&self.rows.matrix):
                 block.rows.ahead += self.n_features * block.rows.ahead_stride
             else:
                 block.rows.ahead_stride = 0

@@ -1,10 +1,9 @@
 # Each row's squared distance to its own centre, and their weighted sum.
 
 cdef enum:
-    COST_BLOCK_VALUES = 1 << 15
+    COST_BLOCK_VALUES = 1 << 15  # enough work to repay claiming a task
 
 
-@cython.final
 cdef class OwnDistances(Kernel):
     cdef const int* labels  # NULL: every row is measured against the first centre
     cdef const Py_ssize_t* listed  # NULL: every row
@@ -75,11 +74,6 @@ cdef double gathered_distance(
     const Matrix* matrix, Py_ssize_t row, Row center, void* spare
 ) noexcept nogil:
     return squared_distance(gather_row(matrix, row, spare), center, matrix.n_features)
-
-
-def inertia(rows, centers, labels):
-    """The weighted sum of squared distances to the centres that an Assigner's labels name."""
-    return OwnDistances(rows, centers, labels, None).measure()
 
 
 def own_distances(rows, centers, labels=None, indices=None):
