@@ -26,9 +26,9 @@ _HELD_ROWS, _HELD_ROWS_PER_CLUSTER = 2048, 16
 _MOST_HELD_BATCHES = 256
 _PARTS = 3
 # A search is due once the rows since the last have cost this share of the whole more than expected.
-# Moving a centre seldom lowers a diffuse cost, which may grow to the second share. In trials that
-# saved up to two searches in three, and streams sorted by cluster ended as low.
-_SURPRISE, _MOST_SURPRISE = 0.025, 0.4
+# Moving a centre seldom lowers a diffuse cost, so the share grows with a power of the diffuseness.
+# In trials that saved up to three searches in four, and streams sorted by cluster ended as low.
+_SURPRISE, _DIFFUSENESS_POWER, _MOST_SURPRISE = 0.025, 1.5, 0.5
 _BREATHS = 2  # more follow while they find clusters
 
 
@@ -113,7 +113,7 @@ class Stream:
 
     def _is_surprised(self, step: Step) -> bool:
         growth = self.weight / self.searched_weight - 1
-        surprise = min(_SURPRISE * max(1, step.diffuseness()), _MOST_SURPRISE)
+        surprise = min(_SURPRISE * max(1, step.diffuseness()) ** _DIFFUSENESS_POWER, _MOST_SURPRISE)
         # The allowance runs out as the weight doubles, so a steady stream is searched then.
         return self.cost_since_search > self.searched_cost * (growth + surprise * (1 - growth))
 
