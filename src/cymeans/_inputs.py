@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 import sys
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from cymeans import _kernels
 from cymeans._engine.dataset import FLOAT32, FLOAT64, Dataset, at_unit_length, float_type
 from cymeans._frames import table_to_array
-from cymeans._kernels.limits import check_values
+from cymeans._kernels.limits import greatest, least
 from cymeans._parameters import check_choice, check_n_threads
 
 _LEAST_UNCONVERTED_VALUES = 2**22  # below this, converting once is quicker than at each reading
@@ -44,7 +45,7 @@ def as_numbers(values: Any, name: str, in_place: bool = False) -> np.ndarray:
 
     With `in_place`, a large array keeps its type, and the kernels convert it as they read.
     """
-    array = table_to_array(values, name)
+    array = values if type(values) is np.ndarray else table_to_array(values, name)
     if array is None:
         if _is_masked(values):
             raise ValueError(f"{name} has masked entries. Drop or fill them first.")
@@ -64,7 +65,7 @@ def as_numbers(values: Any, name: str, in_place: bool = False) -> np.ndarray:
         if quick_to_read or _kernels.active.is_mapped(array):
             return array
     try:
-        return np.require(array, float_type(array.dtype), "A")
+        return array.astype(float_type(array.dtype), copy=not array.flags.aligned)
     except (TypeError, ValueError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must hold real numbers: {error}") from error
@@ -81,12 +82,16 @@ def _is_masked(values: Any) -> bool:
 
 def as_matrix(X: Any, name: str = "X", in_place: bool = False) -> Any:
     """A non-empty 2-D array or canonical CSR matrix. The kernels check the values."""
-    if type(X) is np.ndarray and (X.dtype is FLOAT64 or X.dtype is FLOAT32) and X.flags.aligned:
-        sparse = False
-    elif not (sparse := is_sparse(X)):
-        X = as_numbers(X, name, in_place)
+    if type(X) is np.ndarray:
+        is_float = X.dtype is FLOAT64 or X.dtype is FLOAT32
+        if is_float and X.ndim == 2 and X.size and X.flags.aligned:
+            return X
+    elif is_sparse(X):
+        check_shape(X, name)
+        return _as_csr(X, name)
+    X = as_numbers(X, name, in_place)
     check_shape(X, name)
-    return _as_csr(X, name) if sparse else X
+    return X
 
 
 def check_shape(X: Any, name: str) -> None:
@@ -124,12 +129,14 @@ def as_centers(centers: Any, name: str, data: Dataset) -> np.ndarray:
     centers, n_features = as_dense(centers, name), data.X.shape[1]
     if centers.shape[1] != n_features:
         raise ValueError(f"{name} has {centers.shape[1]} features, but X has {n_features}.")
-    check_values(centers, name)
+    _kernels.active.check_centers(centers, name)
     return at_unit_length(centers, name) if data.cosine else centers
 
 
 def in_width_of(data: Dataset, centers: np.ndarray, name: str) -> np.ndarray:
     """A copy of finite centres with the data's dtype."""
+    if centers.dtype is data.X.dtype:
+        return centers.copy()
     dtype = data.dtype
     if centers.itemsize > dtype.itemsize and np.abs(centers).max() > np.finfo(dtype).max:
         raise ValueError(f"{name} has values too large for X's {dtype}.")
@@ -141,12 +148,12 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     check_weights_shape(weights, n_rows)
-    least, most = weights.min(), weights.max()
-    if not (np.isfinite(least) and np.isfinite(most)):
+    lightest, heaviest = least(weights), greatest(weights)
+    if not (math.isfinite(lightest) and math.isfinite(heaviest)):
         raise ValueError("sample_weight contains NaN or infinity.")
-    if least < 0:
-        raise ValueError(f"sample_weight must not be negative, but contains {least:g}.")
-    if most == 0:
+    if lightest < 0:
+        raise ValueError(f"sample_weight must not be negative, but contains {lightest:g}.")
+    if heaviest == 0:
         raise ValueError(NO_WEIGHT)
     return np.ascontiguousarray(weights, FLOAT64)
 
@@ -166,7 +173,7 @@ def as_labels(labels: Any, n_rows: int, n_clusters: int) -> np.ndarray:
             f"labels must be {n_rows} integers, one for each row of X, "
             f"but has shape {labels.shape} and dtype {labels.dtype}."
         )
-    if labels.min() < 0 or labels.max() >= n_clusters:
+    if least(labels) < 0 or greatest(labels) >= n_clusters:
         raise ValueError(
             f"labels must lie between 0 and {n_clusters - 1}, "
             f"but range from {labels.min()} to {labels.max()}."

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from cymeans import _kernels
-from cymeans._kernels.limits import check_spread
+from cymeans._kernels.limits import check_spread, greatest
 from cymeans._threads import threads_for
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -42,8 +42,10 @@ class Dataset:
         self.cosine = cosine
         self.weight_scale = 1.0  # from the kernels' weights to the user's
         self.cost_offset = 0.0  # of the rows that were set aside
-        if weights is not None and not _LEAST_TOP_WEIGHT <= weights.max() <= _MOST_TOP_WEIGHT:
-            exponent = math.frexp(weights.max())[1] - 1
+        if weights is not None and not (
+            _LEAST_TOP_WEIGHT <= (top := greatest(weights)) <= _MOST_TOP_WEIGHT
+        ):
+            exponent = math.frexp(top)[1] - 1
             weights = np.ldexp(weights, -exponent)
             self.weight_scale = 2.0**exponent
         self.rows = _kernels.active.Rows(X, weights, threads_for(X, n_clusters, n_threads), cosine)
@@ -59,8 +61,9 @@ class Dataset:
         return bool(weights.any())
 
     def check_values(self) -> None:
-        """Any assignment does that on its way, and more quickly than NumPy."""
-        _kernels.active.make_assigner(self.rows, 1, 1).assign(np.zeros((1, self.X.shape[1])))
+        """For calls without an assignment, which would do that on its way."""
+        if self.X.dtype.kind == "f":
+            _kernels.active.check_rows(self.rows)
 
     def check_spread(self, cost: float) -> None:
         """`cost` is as the kernels count it."""

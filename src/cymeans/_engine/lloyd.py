@@ -102,7 +102,7 @@ def iterate(
     data, sums = partition.data, partition.sums
     history: list[Iteration] = []
     refilled_states = set()
-    small_shift = 0.0
+    resolution, small_shift = data.resolution, 0.0
     for n_iter in range(1, max_iter + 1):
         n_moved = partition.assign(centers)
         if n_iter == 1 and tol:
@@ -124,11 +124,11 @@ def iterate(
                 f"shift {sums.shift:.3g}, {n_moved} rows moved",
                 flush=True,
             )
-        # Unchanged labels leave a shift of exactly zero.
+        shift = sums.shift  # exactly zero if no label changed
         converged = not n_refilled and (
-            sums.shift <= data.resolution
-            or sums.gain < least_gain * sums.inertia
-            or (sums.shift <= small_shift and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia)
+            shift <= resolution
+            or (least_gain > 0 and sums.gain < least_gain * sums.inertia)
+            or (shift <= small_shift and sums.gain <= _GAIN_PER_TOL * tol * sums.inertia)
         )
         if converged:
             break

@@ -67,6 +67,17 @@ def is_canonical(csr):
     return canonical
 
 
+def check_centers(cnp.ndarray centers not None, name):
+    """check_values, without the fixed cost of NumPy for usable floats in C order."""
+    cdef Matrix matrix = matrix_of(centers)
+    if (
+        matrix.gathered
+        or not cnp.PyArray_IS_C_CONTIGUOUS(centers)
+        or not are_usable(Row(matrix.data, matrix.single), cnp.PyArray_SIZE(centers))
+    ):
+        check_values(centers, name)
+
+
 cdef void* vector_of(cnp.ndarray array, int kind, Py_ssize_t length) except NULL:
     if (
         array is None

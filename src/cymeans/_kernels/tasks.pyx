@@ -11,14 +11,17 @@ cdef extern from "<time.h>" nogil:
 
 cdef extern from *:
     """
-    /* Under AddressSanitizer, room to align a buffer would hide a small overrun. */
+    /* Under AddressSanitizer, room to align a buffer, or a neighbour, would hide an overrun. */
     #ifdef __SANITIZE_ADDRESS__
     #define ALIGNMENT_ROOM 0
+    #define SLAB_BYTES 0
     #else
     #define ALIGNMENT_ROOM 63
+    #define SLAB_BYTES 8192
     #endif
     """
     const Py_ssize_t ALIGNMENT_ROOM
+    const Py_ssize_t SLAB_BYTES  # small buffers share one allocation, which holds a tiny fit's
 
 # Work is counted in float32 multiply-adds of a tile: about 100 a nanosecond with AVX-512.
 cdef enum:
@@ -38,6 +41,8 @@ cdef enum:
     SCRATCH_PER_FEATURE = 1024
     # All threads' scratch: a quarter of the 64 MB that a fit may always use.
     SCRATCH_BYTES = 16_000_000
+    # Checking this many values takes some microseconds, beside which claiming a task is nothing.
+    CHECK_BLOCK_VALUES = 1 << 15
 
 ctypedef void (*Task)(Kernel kernel, Py_ssize_t task, int thread) noexcept nogil
 
@@ -73,6 +78,8 @@ cdef class Kernel:
     cdef Matrix centers  # during a pass
     cdef int n_threads
     cdef list buffers
+    cdef char* slab  # the part that is still free
+    cdef Py_ssize_t slab_bytes
     cdef Scratch spare  # room for one float64 row
     cdef Scratch queues
     cdef bint met_unusable_value
@@ -127,10 +134,19 @@ cdef class Kernel:
     @cython.final
     cdef void* allocate(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         """Uninitialised memory that starts a cache line and lives as long as this kernel."""
-        return self.keep(new_vector(count * size + ALIGNMENT_ROOM, cnp.NPY_UINT8))
+        if count * size >= SLAB_BYTES // 2:
+            return self.keep(new_vector(count * size + ALIGNMENT_ROOM, cnp.NPY_UINT8))
+        cdef Py_ssize_t n_bytes = round_up(max(1, count * size), CACHE_LINE)
+        if n_bytes > self.slab_bytes:
+            self.slab, self.slab_bytes = <char*>self.allocate(1, SLAB_BYTES), SLAB_BYTES
+        self.slab += n_bytes
+        self.slab_bytes -= n_bytes
+        return self.slab - n_bytes
 
     @cython.final
     cdef void* allocate_zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        if count * size < SLAB_BYTES:
+            return memset(self.allocate(count, size), 0, count * size)
         cdef cnp.npy_intp length = count * size + ALIGNMENT_ROOM
         return self.keep(cnp.PyArray_ZEROS(1, &length, cnp.NPY_UINT8, False))
 
@@ -227,3 +243,48 @@ cdef class Kernel:
             self.interruption = error
             self.interrupted = True
         self.last_signal_check = milliseconds()
+
+
+@cython.final
+cdef class ValueCheck(Kernel):
+    cdef Py_ssize_t block_rows
+    cdef bint flat  # the values can be read as one vector, in whatever order they are stored
+
+    cdef int check(self, Rows rows) except -1:
+        self.attach(rows)
+        self.block_rows = ceil_div(CHECK_BLOCK_VALUES, self.row_size)
+        self.flat = not (rows.matrix.unit or rows.matrix.storage.kind) and (
+            self.sparse or cnp.PyArray_ISONESEGMENT(rows.array)
+        )
+        return self.run(
+            <Task>self.check_block,
+            ceil_div(self.n_rows, self.block_rows),
+            <double>rows.n_values * EXACT_WORK,
+        )
+
+    cdef inline Py_ssize_t values_before(self, Py_ssize_t row) noexcept nogil:
+        return row_start(&self.rows.matrix, row) if self.sparse else row * self.n_features
+
+    cdef void check_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef const Matrix* matrix = &self.rows.matrix
+        cdef Py_ssize_t row, first = block * self.block_rows
+        cdef Py_ssize_t stop = min(first + self.block_rows, self.n_rows)
+        cdef Py_ssize_t start = self.values_before(first)
+        cdef bint usable = True
+        cdef AnyRow values
+        if self.flat:
+            usable = are_usable(
+                Row(matrix.data + start * item_size(matrix), matrix.single),
+                self.values_before(stop) - start,
+            )
+        else:
+            for row in range(first, stop):
+                values = self.any_row(row, thread)
+                usable &= is_usable(&values, self.n_features)
+        if not usable:
+            self.met_unusable_value = True
+
+
+def check_rows(Rows rows not None):
+    """Raise for a value that an assignment would refuse."""
+    ValueCheck().check(rows)
