@@ -5,7 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cymeans import _kernels
+from cymeans import _inputs, _kernels
 
 settings.register_profile(
     "quick",
@@ -29,4 +29,6 @@ def kernels(request, monkeypatch):
     """Each instruction set of this machine in turn, made the one that the package uses."""
     module = importlib.import_module(f"cymeans._kernels.{request.param}")
     monkeypatch.setattr(_kernels, "active", module)
+    # Small samples stand for large inputs, which the kernels read in any layout.
+    monkeypatch.setattr(_inputs, "_MOST_REORDERED_VALUES", 0)
     return module

@@ -16,6 +16,7 @@ TYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", ">f2", ">i2"
 @pytest.fixture
 def mapped(tmp_path, monkeypatch):
     monkeypatch.setattr(_inputs, "_LEAST_UNCONVERTED_VALUES", 0)
+    monkeypatch.setattr(_inputs, "_MOST_REORDERED_VALUES", 0)
 
     def save_and_map(array):
         np.save(tmp_path / "X.npy", array)

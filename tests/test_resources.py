@@ -132,6 +132,17 @@ def test_a_container_quota_limits_the_threads(tmp_path, monkeypatch, membership,
     assert (cymeans.build_info().n_threads == 1) == limited
 
 
+@needs_threads
+def test_a_changed_quota_or_group_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(_threads, "_MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(_threads, "_CGROUP_ROOT", str(tmp_path))
+    (tmp_path / "job").mkdir()
+    for group, quota, limited in [("job", "max", False), ("job", "1", True), ("other", "1", False)]:
+        (tmp_path / "membership").write_text(f"0::/{group}\n")
+        (tmp_path / "job/cpu.max").write_text(f"{quota} 100\n")
+        assert (cymeans.build_info().n_threads == 1) == limited
+
+
 def test_an_absurd_thread_count_is_harmless():
     X = blobs(50_000)
     many, one = (KMeans(5, n_threads=count, random_state=0).fit(X) for count in (10**6, 1))

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import cymeans
 import reference
-from samples import blobs, problems
+from samples import LAYOUTS, blobs, problems
 
 X = blobs()
 
@@ -53,6 +54,28 @@ def test_update_centers_leaves_its_arguments_alone():
 def test_bad_labels_are_refused(labels, message):
     with pytest.raises(ValueError, match=message):
         cymeans.update_centers(X, labels, X[:3])
+
+
+@pytest.mark.parametrize("form", [*LAYOUTS.values(), np.float32, sparse.csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("row", "column"), [(0, 0), (20_000, 1), (39_999, 2)])
+def test_update_centers_checks_rows_without_weight(kernels, form, metric, row, column):
+    rows, weights, labels = blobs(40_000), np.ones(40_000), np.zeros(40_000, int)
+    rows[row, column], weights[row] = np.nan, 0
+    with pytest.raises(ValueError, match=f"NaN at row {row}, column {column}"):
+        cymeans.update_centers(form(rows), labels, X[:1], sample_weight=weights, metric=metric)
+
+
+@pytest.mark.parametrize("n_rows", [100, 10_000])
+@pytest.mark.parametrize(
+    ("label", "weight", "message"),
+    [(-1, 1, "from -1 to 0"), (3, 1, "from 0 to 3"), (0, -1, "negative"), (0, np.nan, "NaN")],
+)
+def test_one_bad_label_or_weight_is_found(n_rows, label, weight, message):
+    labels, weights = np.zeros(n_rows, int), np.ones(n_rows)
+    labels[-2], weights[-2] = label, weight
+    with pytest.raises(ValueError, match=message):
+        cymeans.update_centers(blobs(n_rows), labels, X[:3], sample_weight=weights)
 
 
 @pytest.mark.parametrize("step", [cymeans.assign, cymeans.distances])

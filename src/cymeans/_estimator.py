@@ -101,10 +101,7 @@ class Estimator:
     def _check_columns(self, X: Any) -> None:
         fitted = None if type(X) is np.ndarray else getattr(self, "_columns", None)
         if fitted and (labels := column_labels(X)):
-            named = any(isinstance(label, str) for label in labels)
-            check_columns(
-                list(map(str, labels)), fitted, named and hasattr(self, "feature_names_in_")
-            )
+            check_columns(labels, fitted, hasattr(self, "feature_names_in_"))
 
     def _as_fitted_matrix(self, X: Any, n_features: int) -> Any:
         """as_matrix, for data that must have the columns of the fit."""

@@ -5,29 +5,41 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 _MOST_NAMES_SHOWN = 5
+_MOST_TRIED_VALUES = 2**15  # converting more in vain takes longer than reading a frame's dtypes
 
 
 def _is_from(library: str, values: Any, *classes: str) -> bool:
     module = sys.modules.get(library)
-    return module is not None and isinstance(values, tuple(getattr(module, c) for c in classes))
+    return module is not None and isinstance(values, attrgetter(*classes)(module))
 
 
 def table_to_array(values: Any, name: str) -> np.ndarray | None:
     """The values of a table or series, with NaN for missing ones; None for anything else."""
-    if _is_from("pyarrow", values, "Table", "RecordBatch"):
+    if _is_from("pandas", values, "DataFrame", "Series"):
+        return _from_pandas(values, name)
+    if _is_from("polars", values, "DataFrame", "Series"):
+        _check_types(values, _dtypes_of(values), _is_polars_number, name)
+    elif _is_from("pyarrow", values, "Table", "RecordBatch"):
         _check_types(values, values.schema.types, _is_arrow_number, name)
-        return np.asarray(values)
-    from_pandas = _is_from("pandas", values, "DataFrame", "Series")
-    if not from_pandas and not _is_from("polars", values, "DataFrame", "Series"):
+    else:
         return None
-    dtypes = list(values.dtypes) if hasattr(type(values), "columns") else [values.dtype]
-    _check_types(values, dtypes, _is_pandas_number if from_pandas else _is_polars_number, name)
-    return _from_pandas(values, set(dtypes)) if from_pandas else np.asarray(values)
+    return np.asarray(values)
+
+
+def _dtypes_of(values: Any) -> list[Any]:
+    return _as_list(values.dtypes) if hasattr(type(values), "columns") else [values.dtype]
+
+
+def _as_list(items: Any) -> list[Any]:
+    # pandas is slow to iterate.
+    return items.tolist() if hasattr(items, "tolist") else list(items)
 
 
 def _check_types(
@@ -63,28 +75,48 @@ def _is_polars_number(dtype: Any) -> bool:
     return dtype.is_numeric() or dtype == polars.Boolean
 
 
-def _from_pandas(values: Any, dtypes: set[Any]) -> np.ndarray:
+def _from_pandas(values: Any, name: str) -> np.ndarray:
+    # Reading the dtypes takes as long as a small call. pandas 3 returns a read-only array only
+    # where one array holds all the columns, and that array's dtype is then theirs.
+    floats = _try_floats(values)
+    shared = floats is not None and not floats.flags.writeable
+    if shared and (array := values.to_numpy()).dtype.kind in "fiub":
+        return array
+    listed = _dtypes_of(values)
+    _check_types(values, listed, _is_pandas_number, name)
+    dtypes = set(listed)
     if any(dtype.kind == "O" for dtype in dtypes):
         return values.to_numpy(object)
     narrow = all(dtype.kind == "f" and getattr(dtype, "itemsize", 8) <= 4 for dtype in dtypes)
+    if floats is not None and not narrow:
+        return floats
     missing = {} if all(isinstance(dtype, np.dtype) for dtype in dtypes) else {"na_value": np.nan}
     return values.to_numpy(np.float32 if narrow else np.float64, **missing)
+
+
+def _try_floats(values: Any) -> np.ndarray | None:
+    """A small frame as float64, whatever it holds. One column could be a categorical's array."""
+    shape = values.shape
+    if len(shape) == 2 and shape[1] > 1 and shape[0] * shape[1] <= _MOST_TRIED_VALUES:
+        with suppress(Exception):  # the dtypes give the clearer error
+            return values.to_numpy(np.float64)
+    return None
 
 
 def column_labels(X: Any) -> list[Any] | None:
     """The column labels of a frame or an Arrow table."""
     for attribute in ("column_names", "columns"):
         if hasattr(type(X), attribute):
-            return list(getattr(X, attribute))
+            return _as_list(getattr(X, attribute))
     return None
 
 
-def check_columns(given: list[str], fitted: list[str], named: bool) -> None:
+def check_columns(labels: list[Any], fitted: list[str], named: bool) -> None:
     """Raise unless a frame's columns can be read as those of the fit.
 
     Labels that are not strings, such as 0, 1, 2, may differ; they may not be the same reordered.
     """
-    if given == fitted:
+    if (given := [str(label) for label in labels]) == fitted:
         return
     unseen, missing = Counter(given) - Counter(fitted), Counter(fitted) - Counter(given)
     if not unseen and not missing:
@@ -92,7 +124,7 @@ def check_columns(given: list[str], fitted: list[str], named: bool) -> None:
             "X has the columns of the fit in another order. "
             f"Put them in the fit's order: {_some(fitted)}."
         )
-    if named:
+    if named and any(isinstance(label, str) for label in labels):
         raise ValueError(
             "X's columns differ from those of the fit. "
             f"Unknown: {_some(list(unseen))}. Missing: {_some(list(missing))}."

@@ -16,6 +16,7 @@ from cymeans._kernels.limits import greatest, least
 from cymeans._parameters import check_choice, check_n_threads
 
 _LEAST_UNCONVERTED_VALUES = 2**22  # below this, converting once is quicker than at each reading
+_MOST_REORDERED_VALUES = 2**16  # in cache, a copy in C order repays itself in one pass
 NO_WEIGHT = "sample_weight is zero for every row; at least one must have weight."
 NO_DIRECTION = "metric='cosine' needs a row of X that has weight and is not all zeros."
 _METRICS = ("euclidean", "cosine")
@@ -82,16 +83,16 @@ def _is_masked(values: Any) -> bool:
 
 def as_matrix(X: Any, name: str = "X", in_place: bool = False) -> Any:
     """A non-empty 2-D array or canonical CSR matrix. The kernels check the values."""
-    if type(X) is np.ndarray:
-        is_float = X.dtype is FLOAT64 or X.dtype is FLOAT32
-        if is_float and X.ndim == 2 and X.size and X.flags.aligned:
-            return X
-    elif is_sparse(X):
+    is_float = type(X) is np.ndarray and (X.dtype is FLOAT64 or X.dtype is FLOAT32)
+    if not (is_float and X.ndim == 2 and X.size and X.flags.aligned):
+        if is_sparse(X):
+            check_shape(X, name)
+            return _as_csr(X, name)
+        X = as_numbers(X, name, in_place)
         check_shape(X, name)
-        return _as_csr(X, name)
-    X = as_numbers(X, name, in_place)
-    check_shape(X, name)
-    return X
+    if X.flags.c_contiguous or X.size > _MOST_REORDERED_VALUES:
+        return X
+    return _kernels.active.in_row_order(X)
 
 
 def check_shape(X: Any, name: str) -> None:

@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import sys
+from functools import lru_cache
 from typing import Any
 
 from cymeans._kernels import runtime
@@ -65,21 +66,31 @@ def _can_start(count: int) -> bool:
 def _cpu_quota() -> float:
     """The CPUs' worth of time that this process's control group, and those above it, allow."""
     quota = math.inf
-    for line in _read(_MEMBERSHIP).splitlines():
-        _, controllers, group = line.split(":", 2)
-        if not controllers:
-            root, files = _CGROUP_ROOT, ["cpu.max"]
-        elif "cpu" in controllers.split(","):
-            root, files = f"{_CGROUP_ROOT}/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-        else:
-            continue
-        parts = group.rstrip("/").split("/")
-        for depth in range(len(parts)):
-            folder = root + "/".join(parts[: depth + 1])
-            words = " ".join(_read(f"{folder}/{name}") for name in files).split()
-            if len(words) == 2 and words[0].isdigit():  # "max" and "-1" mean no limit
-                quota = min(quota, int(words[0]) / int(words[1]))
+    for quota_file, period_file in _quota_files(_read(_MEMBERSHIP), _CGROUP_ROOT):
+        words = _read(quota_file).split()
+        limited = words and words[0].isdigit()  # "max" and "-1" mean no limit
+        if limited and (period := words[1:] or _read(period_file).split()):
+            quota = min(quota, int(words[0]) / int(period[0]))
     return quota
+
+
+@lru_cache(1)
+def _quota_files(membership: str, root: str) -> list[tuple[str, str]]:
+    """Where each group keeps its quota and, unless that file has it too, its period."""
+    groups = {
+        controller: group
+        for _, controllers, group in (line.split(":", 2) for line in membership.splitlines())
+        for controller in controllers.split(",")
+    }
+    if "cpu" in groups:  # a controller of version 1 is absent from version 2
+        root, group, names = f"{root}/cpu", groups["cpu"], ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+    elif "" in groups:
+        group, names = groups[""], ("cpu.max", "cpu.max")
+    else:
+        return []
+    parts = group.rstrip("/").split("/")
+    folders = (root + "/".join(parts[: depth + 1]) for depth in range(len(parts)))
+    return [(f"{folder}/{names[0]}", f"{folder}/{names[1]}") for folder in folders]
 
 
 def _read(path: str) -> str:
