@@ -2,7 +2,7 @@
 #
 # A float64 table comes from subtraction. A float32 table leaves float64 29 bits to lose, so it
 # comes from products, in half of the operations; a distance that may have lost too many is measured
-# again. Products are taken about the first centre, so that rows far from zero lose no more.
+# again. Products are taken about an origin among the centres, so that an offset costs nothing.
 #
 # Tiles store whole vectors straight into the table. Only the first panel may be short of centres,
 # and what it stores beyond them is overwritten by the next panel, or else by the next rows.
@@ -51,7 +51,7 @@ cdef class DistanceTable(Kernel):
     cdef bint in_place  # tiles read the rows where they are, and not in `wide_rows`
     cdef Scratch wide_rows
     cdef Py_ssize_t block_rows
-    cdef double* origin  # the first centre
+    cdef double* origin  # for subtraction, the first centre
     cdef double usable_within  # a row at a lesser squared distance from the origin needs no check
 
     cdef int fill(self, Rows rows, cnp.ndarray centers, bint squared, cnp.ndarray out) except -1:
@@ -80,9 +80,15 @@ cdef class DistanceTable(Kernel):
         )
 
     cdef int place_origin(self) except -1:
-        cdef double half_way = (LARGEST_VALUE / 2) ** 2
+        cdef double a, b, half_way = (LARGEST_VALUE / 2) ** 2
+        cdef Py_ssize_t feature
         self.origin = <double*>self.allocate_zeros(self.n_features + DLANES, sizeof(double))
         copy_row(&self.centers, 0, self.origin)
+        if self.products:  # the median of three centres, since one may be an outlier
+            for feature in range(self.n_features):
+                a = cell(&self.centers, self.centers.n_rows // 2, feature)
+                b = cell(&self.centers, self.centers.n_rows - 1, feature)
+                self.origin[feature] = max(min(a, b), min(self.origin[feature], max(a, b)))
         if sum_of_squares(Row(self.origin, False), self.n_features, 1) < half_way:
             self.usable_within = half_way
         return 0
