@@ -73,7 +73,8 @@ class Estimator:
     def _store_fit(self, X: Any, results: dict[str, Any]) -> None:
         """Replace the last fit's attributes in one step, so that no interruption can mix two."""
         labels = None if type(X) is np.ndarray else column_labels(X)
-        state = {**vars(self), **results, "_columns": labels and list(map(str, labels))}
+        state = vars(self) | results
+        state["_columns"] = labels and list(map(str, labels))
         state.pop("feature_names_in_", None)
         if labels and all(isinstance(label, str) for label in labels):
             state["feature_names_in_"] = np.array(state["_columns"], object)

@@ -16,7 +16,7 @@ from cymeans._kernels.limits import greatest, least
 from cymeans._parameters import check_choice, check_n_threads
 
 _LEAST_UNCONVERTED_VALUES = 2**22  # below this, converting once is quicker than at each reading
-_MOST_REORDERED_VALUES = 2**16  # in cache, a copy in C order repays itself in one pass
+_MOST_REORDERED_VALUES = 2**16  # in cache, a copy in C order repays itself in one assignment
 NO_WEIGHT = "sample_weight is zero for every row; at least one must have weight."
 NO_DIRECTION = "metric='cosine' needs a row of X that has weight and is not all zeros."
 _METRICS = ("euclidean", "cosine")
@@ -85,7 +85,7 @@ def as_matrix(X: Any, name: str = "X", in_place: bool = False) -> Any:
     """A non-empty 2-D array or canonical CSR matrix. The kernels check the values."""
     is_float = type(X) is np.ndarray and (X.dtype is FLOAT64 or X.dtype is FLOAT32)
     if not (is_float and X.ndim == 2 and X.size and X.flags.aligned):
-        if is_sparse(X):
+        if type(X) is not np.ndarray and is_sparse(X):
             check_shape(X, name)
             return _as_csr(X, name)
         X = as_numbers(X, name, in_place)

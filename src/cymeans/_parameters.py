@@ -11,6 +11,9 @@ import numpy as np
 
 from cymeans._kernels.limits import MAX_CLUSTERS
 
+_REALS = (float, int, numbers.Real)  # the abstract class last, since it is slow to test
+_FLAGS = (bool, np.bool_)
+
 
 def check_count(value: Any, name: str, least: int = 1, alternative: str = "") -> int:
     if type(value) is int and value >= least:
@@ -36,19 +39,19 @@ def check_n_threads(n_threads: Any) -> int | None:
 
 
 def check_amount(value: Any, name: str) -> float:
-    if not isinstance(value, (float, int, numbers.Real)) or not 0 <= float(value) < math.inf:
+    if not isinstance(value, _REALS) or not 0 <= (amount := float(value)) < math.inf:
         raise ValueError(f"{name} must be a finite number >= 0, got {value!r}.")
-    return float(value)
+    return amount
 
 
 def check_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
+    if not isinstance(value, _FLAGS):
         raise ValueError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
 
 
 def check_verbose(value: Any) -> bool:
-    return bool(value if isinstance(value, (bool, np.bool_)) else check_count(value, "verbose", 0))
+    return bool(value if isinstance(value, _FLAGS) else check_count(value, "verbose", 0))
 
 
 def check_choice(value: Any, name: str, choices: Collection[str], others: str = "") -> str:

@@ -10,6 +10,8 @@ import numpy as np
 class Randomness:
     """Builds the stream on first use: seeding it takes longer than some whole fits."""
 
+    __slots__ = ("_source",)
+
     def __init__(self, random_state: Any) -> None:
         self._source = random_state
 
