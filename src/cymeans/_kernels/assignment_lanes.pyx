@@ -1,5 +1,8 @@
 # Assignment for few features: lane tiles over all the centres, and one margin a row.
 
+cdef enum:
+    LANE_RUN_ROWS = 256  # scored before any result is stored, so that no tile waits for the last
+
 
 @cython.final
 cdef class LaneAssigner(ScreenedAssigner):
@@ -66,41 +69,90 @@ cdef class LaneAssigner(ScreenedAssigner):
     cdef Py_ssize_t screen_rows(
         self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread
     ) noexcept nogil:
-        cdef Py_ssize_t i, start = 0, n_left = 0
-        cdef int offset
-        cdef LaneTile tile
-        cdef float labels[LANE_TILE_ROWS]
-        cdef float margins[LANE_TILE_ROWS]
-        cdef int* row_labels = self.label_of + first
-        cdef float* row_margins = self.margins + first if self.margins else NULL
-        if not count:
-            return 0
-        for i in range(2 * LANE_TILE_ROWS):
+        cdef Py_ssize_t i, size, start = 0, n_left = 0
+        cdef float labels[LANE_RUN_ROWS]
+        cdef float margins[LANE_RUN_ROWS]
+        for i in range(2 * LANE_TILE_ROWS if count else 0):
             due[count + i] = due[count - 1]
-        place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
         while start < count:
-            if tier == KEPT:
-                load_kept_lane_tile(&tile, &self.coarse, first, due + start)
-            elif tier == ROUNDED:
-                load_rounded_lane_tile(&tile, &self.coarse, self, first, due + start, thread)
-            else:
-                load_lane_tile(
-                    &tile, &self.screen, &self.rows.matrix, first, due + start, count - start
-                )
-            if tier == FINE:
-                find_nearest(False, &self.screen, &tile, self.n_clusters, labels, margins)
-            else:
-                find_nearest(True, &self.coarse.screen, &tile, self.n_clusters, labels, margins)
-            for i in range(min(<Py_ssize_t>LANE_TILE_ROWS, count - start)):
-                offset = due[start + i]
-                row_labels[offset] = <int>labels[i]
-                if row_margins:
-                    row_margins[offset] = margins[i]
-                if not margins[i] > 0:
-                    due[n_left] = offset
-                    n_left += 1
-            start += LANE_TILE_ROWS
+            size = min(<Py_ssize_t>LANE_RUN_ROWS, count - start)
+            self.screen_run(first, due + start, count - start, tier, labels, margins, thread)
+            scatter_results(
+                due + start,
+                size,
+                labels,
+                margins,
+                self.label_of + first,
+                self.margins + first if self.margins else NULL,
+            )
+            n_left += list_doubtful(due + start, size, margins, due + n_left)
+            start += size
         return n_left
+
+    cdef void screen_run(
+        self,
+        Py_ssize_t first,
+        const int* due,
+        Py_ssize_t count,
+        Tier tier,
+        float* labels,
+        float* margins,
+        int thread,
+    ) noexcept nogil:
+        """Write the results for the first rows of a list, in its order."""
+        cdef Py_ssize_t at = 0
+        cdef LaneTile tile
+        place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
+        while at < min(<Py_ssize_t>LANE_RUN_ROWS, count):
+            if tier == KEPT:
+                load_kept_lane_tile(&tile, &self.coarse, first, due + at)
+            elif tier == ROUNDED:
+                load_rounded_lane_tile(&tile, &self.coarse, self, first, due + at, thread)
+            else:
+                load_lane_tile(&tile, &self.screen, &self.rows.matrix, first, due + at, count - at)
+            if tier == FINE:
+                find_nearest(False, &self.screen, &tile, self.n_clusters, labels + at, margins + at)
+            else:
+                find_nearest(
+                    True, &self.coarse.screen, &tile, self.n_clusters, labels + at, margins + at
+                )
+            at += LANE_TILE_ROWS
+
+
+cdef void scatter_results(
+    const int* offsets,
+    Py_ssize_t count,
+    const float* labels,
+    const float* margins,
+    int* row_labels,
+    float* row_margins,
+) noexcept nogil:
+    """Past `count`, the list and its results repeat the last row."""
+    cdef Py_ssize_t at[STEPS_AT_ONCE]
+    cdef Py_ssize_t step, i
+    for step in range(ceil_div(count, STEPS_AT_ONCE)):
+        for i in range(STEPS_AT_ONCE):
+            at[i] = offsets[step * STEPS_AT_ONCE + i]
+        for i in range(STEPS_AT_ONCE):
+            row_labels[at[i]] = <int>labels[step * STEPS_AT_ONCE + i]
+        for i in range(STEPS_AT_ONCE if row_margins else 0):
+            row_margins[at[i]] = margins[step * STEPS_AT_ONCE + i]
+
+
+cdef Py_ssize_t list_doubtful(
+    const int* offsets, Py_ssize_t count, const float* margins, int* out
+) noexcept nogil:
+    cdef Py_ssize_t v, i, n_listed = 0
+    cdef unsigned lanes
+    for v in range(ceil_div(count, LANES)):
+        lanes = vec_less(vec_splat(0), vec_load(margins + v * LANES)) ^ ALL_LANES
+        while lanes:
+            i = v * LANES + first_lane(lanes)
+            lanes &= lanes - 1
+            if i < count:
+                out[n_listed] = offsets[i]
+                n_listed += 1
+    return n_listed
 
 
 cdef inline vec lesser(bint coarse, vec a, vec b) noexcept nogil:

@@ -12,19 +12,25 @@ cdef enum:
     BLOCK_ROWS = 2048  # a block's list of due rows stays in the first-level cache
     BLOCK_VECS = BLOCK_ROWS // LANES
     LOOKUP_SIZE = 64  # vec_lookup may read this much of a table
+    # Many hosts hold back each load until the addresses of earlier stores are known. Where those
+    # addresses are themselves loaded, this many steps do all their loading first.
+    STEPS_AT_ONCE = 8
 
 
 cdef inline Py_ssize_t list_marked(unsigned* marks, Py_ssize_t count, int* out) noexcept nogil:
-    """List the marked ones of `count` rows, given a set of lanes for each vector of them.
-
-    Marking first is quicker than listing on the way: many hosts hold back every load until the
-    addresses of earlier stores are known, which would make each step wait for the one before.
-    """
-    cdef Py_ssize_t v, n_listed = 0
+    """List the marked ones of `count` rows, given a set of lanes for each vector of them."""
+    cdef unsigned lanes[STEPS_AT_ONCE]
+    cdef Py_ssize_t i, v = 0, n_listed = 0, n_vecs = ceil_div(count, LANES)
     if count % LANES:
         marks[count // LANES] &= (1 << count % LANES) - 1
-    for v in range(ceil_div(count, LANES)):
-        n_listed += list_lanes(marks[v], v * LANES, out + n_listed)
+    while v + STEPS_AT_ONCE <= n_vecs:
+        for i in range(STEPS_AT_ONCE):
+            lanes[i] = marks[v + i]
+        for i in range(STEPS_AT_ONCE):
+            n_listed += list_lanes(lanes[i], (v + i) * LANES, out + n_listed)
+        v += STEPS_AT_ONCE
+    for i in range(v, n_vecs):
+        n_listed += list_lanes(marks[i], i * LANES, out + n_listed)
     return n_listed
 
 

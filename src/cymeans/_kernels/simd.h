@@ -220,6 +220,22 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
     return 0xFFu ^ (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(same));
 }
 
+/* For each set of lanes m, their numbers as hexadecimal digits, the lowest last. */
+#define PUSH(m, lane, digits) ((digits) << 4 * ((m) >> lane & 1) | ((m) >> lane & 1u) * lane)
+#define LIST(m) PUSH(m, 0, PUSH(m, 1, PUSH(m, 2, PUSH(m, 3, PUSH(m, 4, PUSH(m, 5, PUSH(m, 6, \
+    PUSH(m, 7, 0u))))))))
+#define LISTS_4(m) LIST(m), LIST(m + 1), LIST(m + 2), LIST(m + 3)
+#define LISTS_16(m) LISTS_4(m), LISTS_4(m + 4), LISTS_4(m + 8), LISTS_4(m + 12)
+#define LISTS_64(m) LISTS_16(m), LISTS_16(m + 16), LISTS_16(m + 32), LISTS_16(m + 48)
+PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
+    static const unsigned lists[256] = {LISTS_64(0), LISTS_64(64), LISTS_64(128), LISTS_64(192)};
+    __m256i numbers = _mm256_srlv_epi32(
+        _mm256_set1_epi32((int)lists[lanes]), _mm256_set_epi32(28, 24, 20, 16, 12, 8, 4, 0));
+    numbers = _mm256_and_si256(numbers, _mm256_set1_epi32(7));
+    _mm256_storeu_si256((__m256i *)out, _mm256_add_epi32(numbers, _mm256_set1_epi32(first)));
+    return _mm_popcnt_u32(lanes);
+}
+
 #define X86(name) _mm256_##name
 #define as_ints _mm256_castps_si256
 #define as_vec _mm256_castsi256_ps
@@ -464,24 +480,14 @@ PRIMITIVE vec ints_max(vec a, vec b) { return ints_if_less(a, b, b, a); }
 #if !defined(CYMEANS_AVX512)
 PRIMITIVE vec vec_splat_run(const float *p) { return vec_splat(*p); }
 PRIMITIVE vec vec_join_runs(const vec *v) { return *v; }
+#if !defined(CYMEANS_AVX2)
 PRIMITIVE int list_lanes(unsigned lanes, int first, int *out) {
     static const int listed[16][4] = {{0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2}, {3},
         {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
-    int count = 0, start;
-    for (start = 0; start < LANES; start += 4, lanes >>= 4) {
-#if defined(X86)
-        __m128i four = _mm_loadu_si128((const __m128i *)listed[lanes & 15]);
-        four = _mm_add_epi32(four, _mm_set1_epi32(first + start));
-        _mm_storeu_si128((__m128i *)(out + count), four);
-#else
-        int i;
-        for (i = 0; i < 4; i++) out[count + i] = first + start + listed[lanes & 15][i];
-#endif
-        count += (int)(0x4332322132212110 >> 4 * (lanes & 15)) & 7; /* each digit counts a row above */
-    }
-    return count;
+    int i;
+    for (i = 0; i < 4; i++) out[i] = first + listed[lanes][i];
+    return (int)(0x4332322132212110 >> 4 * lanes) & 7; /* each digit counts a row above */
 }
-#if !defined(CYMEANS_AVX2)
 PRIMITIVE vec vec_load_first(const float *p, int n) {
     return vec_of(n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0);
 }

@@ -212,23 +212,28 @@ cdef class ClusterSums(Kernel):
         cdef int high = self.n_clusters * (share + 1) // self.n_shares
         cdef Py_ssize_t first = stripe * self.stripe_rows
         cdef Py_ssize_t stop = min(first + self.stripe_rows, self.n_rows)
-        cdef Py_ssize_t count, n_additions, n_moved = 0
+        cdef Py_ssize_t count, n_additions = 0, n_moved = 0
         cdef int moved[SCAN_ROWS + LANES]
-        cdef Addition additions[2 * SCAN_ROWS]
+        cdef Addition additions[3 * SCAN_ROWS]
         while first < stop:
             count = list_differences(
                 self.labels + first, self.summed_in + first, min(SCAN_ROWS, stop - first), moved
             )
             n_moved += count
-            n_additions = self.list_additions(first, moved, count, stripe, low, high, additions)
+            n_additions += self.list_additions(
+                first, moved, count, stripe, low, high, additions + n_additions
+            )
             if self.n_shares == 1 and count:  # otherwise another task has yet to read them
                 count = min(<Py_ssize_t>SCAN_ROWS, stop - first)
                 memcpy(self.summed_in + first, self.labels + first, count * sizeof(int))
+            first += SCAN_ROWS
+            if n_additions < SCAN_ROWS and first < stop:  # too few to hide the wait for memory
+                continue
             if self.sparse:
                 self.add_sparse_rows(additions, n_additions, thread)
             else:
                 add_dense_rows(self.rows.matrix, additions, n_additions, mine(self.spare, thread))
-            first += SCAN_ROWS
+            n_additions = 0
         if share == 0:
             self.moved_in_stripe[stripe] = n_moved
 
