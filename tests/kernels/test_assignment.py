@@ -9,12 +9,13 @@ from samples import blobs, problems
 ASSIGNERS = {
     "direct": lambda kernels, rows, k, *_: kernels.Assigner(rows, k),
     "lanes": lambda kernels, *arguments: kernels.LaneAssigner(*arguments),
+    "dots": lambda kernels, *arguments: kernels.DotAssigner(*arguments),
     "panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments),
     "merged panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments, 2),
 }
 
 
-@pytest.fixture(params=[*ASSIGNERS, "coarse lanes", "coarse panels", "coarse merged panels"])
+@pytest.fixture(params=[*ASSIGNERS, *(f"coarse {name}" for name in ASSIGNERS if name != "direct")])
 def make_assigner(request, kernels):
     name = request.param.removeprefix("coarse ")
 

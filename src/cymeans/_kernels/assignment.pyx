@@ -115,11 +115,11 @@ cdef class ScreenedAssigner(Assigner):
     cdef Scratch spare_words
 
     @cython.final
-    cdef int setup_screen(self, bint keep_bounds, bint for_panel_tiles) except -1:
+    cdef int setup_screen(self, bint keep_bounds, Tile tile) except -1:
         cdef Py_ssize_t slot
         self.keeps_bounds = keep_bounds
         self.pair_work = self.distance_work() / EXACT_WORK - 4
-        prepare_screen(&self.screen, self, self.n_clusters, for_panel_tiles)
+        prepare_screen(&self.screen, self, self.n_clusters, tile)
         self.center_in_slot = <int*>self.allocate(self.n_clusters, sizeof(int))
         for slot in range(self.n_clusters):
             self.center_in_slot[slot] = slot
@@ -134,13 +134,13 @@ cdef class ScreenedAssigner(Assigner):
         return 0
 
     @cython.final
-    cdef int setup_coarse(self, int tiers, bint for_panel_tiles, Py_ssize_t n_bytes) except -1:
+    cdef int setup_coarse(self, int tiers, Tile tile, Py_ssize_t n_bytes) except -1:
         cdef int thread
         self.tiers = tiers
         self.uses_coarse = tiers and not self.sparse and self.n_features <= MOST_COARSE_FEATURES
         if not self.uses_coarse:
             return 0
-        prepare_coarse(&self.coarse, self, &self.screen, self.n_clusters, for_panel_tiles)
+        prepare_coarse(&self.coarse, self, &self.screen, self.n_clusters, tile)
         self.credits = self.allocate_scratch(1, sizeof(Py_ssize_t))
         for thread in range(self.n_threads):
             self.credit(thread)[0] = BLOCK_ROWS
@@ -213,6 +213,19 @@ cdef class ScreenedAssigner(Assigner):
         pass
 
     @cython.final
+    cdef inline Screened load_row(
+        self, Py_ssize_t row, Tier tier, Py_ssize_t slot, float* spare, const float** values,
+        int thread
+    ) noexcept nogil:
+        """screen_row for any tier. `values` is set to the kept row, or else to `spare`."""
+        values[0] = kept_row(&self.coarse, row) if tier == KEPT else spare
+        if tier == FINE:
+            return screen_row(&self.screen, self.row(row, thread), slot, spare)
+        if tier == ROUNDED:
+            round_row(&self.coarse, self.row(row, thread), spare)
+        return screen_words(&self.coarse.screen, values[0], slot)
+
+    @cython.final
     cdef void pack_coarse_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
         cdef Py_ssize_t slot
         for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
@@ -253,6 +266,8 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
     if PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS:
         tiers |= KEPT if most_passes >= FEWEST_PASSES_TO_KEEP else FINE
         tiers |= ROUNDED if n_clusters >= FEWEST_COARSE_CLUSTERS else FINE
-    if suits_panels(rows, n_clusters, keep_bounds, tiers):
+    if suits_dots(rows, n_clusters, keep_bounds, tiers):
+        return DotAssigner(rows, n_clusters, keep_bounds, tiers)
+    if suits_panels(rows, n_clusters, keep_bounds):
         return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
     return LaneAssigner(rows, n_clusters, keep_bounds, tiers)

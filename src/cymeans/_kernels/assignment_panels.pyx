@@ -8,7 +8,6 @@ cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
     # Where the two tile shapes took equal time on clustered and on uniform data.
     MOST_LANE_FEATURES = 192
-    MOST_WIDE_LANE_WORK = 100_000 // LANES  # where the centres are too few to fill a panel
     LEAST_PANEL_WORK = 12_000
     PANELS_PER_TIE = 4  # breaking one costs as much as scoring a row against these
     MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
@@ -19,16 +18,12 @@ cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
 
 
-cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int tiers) noexcept:
-    cdef Py_ssize_t n_lane_centers = round_up(n_clusters, LANE_TILE_CENTERS)
-    if is_sparse(&rows.matrix):
-        return True
-    if (
-        n_lane_centers <= (PANEL - 1 if tiers & KEPT else PANEL // 2)
-        and n_lane_centers * rows.matrix.n_features <= MOST_WIDE_LANE_WORK
-    ):
-        return False
-    if rows.matrix.n_features > MOST_LANE_FEATURES:
+cdef bint suits_dots(Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int tiers) noexcept:
+    return not is_sparse(&rows.matrix) and rows.matrix.n_features > 192 and n_clusters <= 15
+
+
+cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds) noexcept:
+    if is_sparse(&rows.matrix) or rows.matrix.n_features > MOST_LANE_FEATURES:
         return True
     return (
         keep_bounds
@@ -58,7 +53,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         self.setup(rows, n_clusters)
         # Short sparse rows can be too many for even one vector of bounds each.
         keep_bounds = keep_bounds and affordable_groups(rows) > 0
-        self.setup_screen(keep_bounds, True)
+        self.setup_screen(keep_bounds, PANEL_TILE)
         if max_groups <= 0:
             max_groups = max(<Py_ssize_t>LANES, affordable_groups(rows))
         cdef Grouping* grouping = &self.grouping
@@ -67,7 +62,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         grouping.n_groups = ceil_div(grouping.n_panels, grouping.panels_per_group)
         grouping.stride = round_up(grouping.n_groups, LANES)
         self.batches = allocate_batches(self, grouping)
-        self.setup_coarse(tiers, True, rows.bytes_to_keep - 4 * self.n_rows * grouping.stride)
+        self.setup_coarse(tiers, PANEL_TILE, rows.bytes_to_keep - 4 * self.n_rows * grouping.stride)
         if keep_bounds:
             self.slot_of = <int*>self.allocate(n_clusters, sizeof(int))
             self.group_of = <int*>self.allocate(n_clusters, sizeof(int))
@@ -149,10 +144,9 @@ cdef class PanelAssigner(ScreenedAssigner):
 
     cdef void load_batch(self, Batch* batch, const int* due, Tier tier, int thread) noexcept nogil:
         """Screen the rows. Those that have a label start with their own centre as the best."""
-        cdef Py_ssize_t i, row, slot = 0
+        cdef Py_ssize_t i, row, slot = -1
         cdef Screened screened_row
         cdef Entry* entry
-        cdef float* values
         for i in range(batch.size):
             row = batch.first + due[i]
             entry = batch.entries + i
@@ -164,18 +158,11 @@ cdef class PanelAssigner(ScreenedAssigner):
                 batch.sparse_rows[i] = sparse_row_at(batch.matrix, row)
                 screened_row = screen_sparse_row(&self.screen, batch.sparse_rows + i, slot)
             else:
-                values = batch.values + i * batch.width
-                if tier == KEPT:
-                    values = kept_row(&self.coarse, row)
-                batch.rows[i] = values
-                if tier == ROUNDED:
-                    round_row(&self.coarse, self.row(row, thread), values)
-                if tier == FINE:
-                    screened_row = screen_row(&self.screen, self.row(row, thread), slot, values)
-                else:
-                    screened_row = screen_words(batch.screen, values, slot)
+                screened_row = self.load_row(
+                    row, tier, slot, batch.values + i * batch.width, batch.rows + i, thread
+                )
             batch.norms[i] = screened_row.norm
-            batch.best_scores[i] = screened_row.score if batch.has_bounds else INFINITY
+            batch.best_scores[i] = screened_row.score
         for i in range(batch.size * self.grouping.stride):
             batch.group_scores[i] = INFINITY
 

@@ -30,7 +30,7 @@ cdef inline vec multiply_add(bint coarse, vec a, vec b, vec c) noexcept nogil:
 
 
 cdef int prepare_coarse(
-    Coarse* coarse, Kernel owner, const Screen* fine, Py_ssize_t n_centers, bint for_panel_tiles
+    Coarse* coarse, Kernel owner, const Screen* fine, Py_ssize_t n_centers, Tile tile
 ) except -1:
     cdef Screen* screen = &coarse.screen
     cdef Py_ssize_t slot, n_words = ceil_div(fine.n_features, 2)
@@ -41,7 +41,7 @@ cdef int prepare_coarse(
         screen.half_norms[slot] = INT_MAX
     coarse.fine = fine
     coarse.kept.single, coarse.kept.feature_stride = True, sizeof(float)
-    coarse.kept.n_features = round_up(n_words, LANES) if for_panel_tiles else n_words
+    coarse.kept.n_features = n_words if tile == LANE_TILE else round_up(n_words, LANES)
     coarse.kept.row_stride = coarse.kept.n_features * sizeof(float)
     return 0
 
@@ -167,14 +167,16 @@ cdef inline Screened screen_words(
     const Screen* screen, const float* words, Py_ssize_t slot
 ) noexcept nogil:
     """screen_row for a rounded row, in whole vectors."""
-    cdef const float* center = screen.centers + slot * screen.width
+    cdef const float* center = screen.centers + max(slot, 0) * screen.width
     cdef vec values, norms = vec_splat(0), products = vec_splat(0)
     cdef Py_ssize_t v
     for v in range(ceil_div(screen.n_features, LANES)):
         values = vec_load(words + v * LANES)
         norms = pairs_muladd(values, values, norms)
-        products = pairs_muladd(values, vec_load(center + v * LANES), products)
-    return Screened(
-        vec_total(coarse_norms(screen, ints_to_floats(norms))),
-        2 * screen.squared_step * vec_total(ints_to_floats(products)) + screen.center_norms[slot],
-    )
+        if slot >= 0:
+            products = pairs_muladd(values, vec_load(center + v * LANES), products)
+    cdef float norm = vec_total(coarse_norms(screen, ints_to_floats(norms)))
+    if slot < 0:
+        return Screened(norm, INFINITY)
+    cdef float product = vec_total(ints_to_floats(products))
+    return Screened(norm, 2 * screen.squared_step * product + screen.center_norms[slot])

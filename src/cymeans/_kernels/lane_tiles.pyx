@@ -142,11 +142,13 @@ cdef void load_rounded_lane_tile(
 
 
 cdef inline void score_lane_tile(
-    bint coarse, const Screen* screen, const float* columns, Py_ssize_t slot, vec* scores
+    bint coarse, int n_centers, const Screen* screen, const float* columns, Py_ssize_t slot,
+    vec* scores
 ) noexcept nogil:
     """scores[c * LANE_TILE_VECS + v]: row vector v against the centre in slot + c.
 
-    Coarse scores are whole numbers: half the score, in squared steps.
+    Coarse scores are whole numbers: half the score, in squared steps. Past `n_centers`, which is a
+    constant wherever this is inlined, the slots must be empty.
     """
     cdef const float* centers = slot_values(screen, slot)
     cdef Py_ssize_t feature, c, v
@@ -158,7 +160,7 @@ cdef inline void score_lane_tile(
                 else vec_splat(screen.center_norms[slot + c])
             )
     for feature in range(screen.n_features):
-        for c in range(LANE_TILE_CENTERS):
+        for c in range(n_centers):
             for v in range(LANE_TILE_VECS):
                 scores[c * LANE_TILE_VECS + v] = multiply_add(
                     coarse,

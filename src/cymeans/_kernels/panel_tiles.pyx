@@ -5,7 +5,7 @@ cdef inline Screened screen_values(
     const Screen* frame, const real* row, Py_ssize_t slot, float* out
 ) noexcept nogil:
     cdef Screen screen = frame[0]  # a copy that the stores cannot alias
-    cdef const float* center = screen.centers + slot * screen.width
+    cdef const float* center = screen.centers + max(slot, 0) * screen.width
     cdef Py_ssize_t at = 0
     cdef vec values, norms = vec_splat(0), products = vec_splat(0)
     while at < screen.n_features:
@@ -15,15 +15,18 @@ cdef inline Screened screen_values(
             values = screened(&screen, row, at, screen.n_features - at)
         vec_store(out + at, values)
         norms = vec_muladd(values, values, norms)
-        products = vec_muladd(values, vec_load(center + at), products)
+        if slot >= 0:
+            products = vec_muladd(values, vec_load(center + at), products)
         at += LANES
+    if slot < 0:
+        return Screened(vec_total(norms), INFINITY)
     return Screened(vec_total(norms), vec_total(products) + screen.center_norms[slot])
 
 
 cdef inline Screened screen_row(
     const Screen* screen, Row row, Py_ssize_t slot, float* out
 ) noexcept nogil:
-    """Store a row for the panel tile, in whole vectors, scoring it against one slot on the way."""
+    """Store a row in whole vectors, and score it on the way against a slot, unless that is -1."""
     if row.single:
         return screen_values(screen, <const float*>row.values, slot, out)
     return screen_values(screen, <const double*>row.values, slot, out)

@@ -24,6 +24,12 @@ cdef extern from *:
     const float REMOTE_SCORE "2.5e29f"
 
 
+cdef enum Tile:  # what fills the lanes of a vector
+    LANE_TILE  # rows
+    PANEL_TILE  # centres
+    DOT_TILE  # features
+
+
 cdef struct Screen:
     Py_ssize_t n_features
     double* origin  # padded with zeros to whole vectors
@@ -33,7 +39,7 @@ cdef struct Screen:
     Py_ssize_t width  # n_features in whole cache lines
     float* centers  # -2 c, as [slot][width]
     float* panels  # the same as [panel][feature // run][PANEL][run]
-    Py_ssize_t run
+    Py_ssize_t run  # zero if there are no panels
     float* center_norms  # |c|^2 by slot; a centre's slot is panel * PANEL + lane
     float absolute_error
     float widen  # 1 / (1 - relative_error)
@@ -51,7 +57,7 @@ cdef struct Screened:
     float score  # against one centre
 
 
-cdef Py_ssize_t rounded_additions(const Matrix* matrix, bint for_panel_tiles) noexcept nogil:
+cdef Py_ssize_t rounded_additions(const Matrix* matrix, Tile tile) noexcept nogil:
     """The additions that can round in a score, plus those in the longest chain of |x|^2."""
     cdef Py_ssize_t row, longest = 0
     if is_sparse(matrix):
@@ -59,21 +65,25 @@ cdef Py_ssize_t rounded_additions(const Matrix* matrix, bint for_panel_tiles) no
             longest = max(longest, row_length(matrix, row))
         # Each may round a sum of 2 M, not M; the norm is summed in float64.
         return 2 * (SPARSE_RUN // SPARSE_SUMS + SPARSE_SUMS + longest // SPARSE_RUN + 2)
-    if for_panel_tiles:
+    if tile == DOT_TILE:  # as those; 6 covers the sum across a vector and what follows it
+        return 3 * (matrix.n_features // LANES + 6)
+    if tile == PANEL_TILE:
         return matrix.n_features + matrix.n_features // LANES + 5
     return 2 * matrix.n_features
 
 
 cdef int prepare_screen(
-    Screen* screen, Kernel owner, Py_ssize_t n_centers, bint for_panel_tiles
+    Screen* screen, Kernel owner, Py_ssize_t n_centers, Tile tile
 ) except -1:
     cdef const Matrix* matrix = &owner.rows.matrix
-    cdef Py_ssize_t run = FEATURE_RUN if for_panel_tiles and not owner.sparse else 1
+    cdef Py_ssize_t run = 0 if tile == DOT_TILE else 1
+    if tile == PANEL_TILE and not owner.sparse:
+        run = FEATURE_RUN
     allocate_centers(screen, owner, n_centers, owner.n_features, run)
     screen.origin = <double*>owner.allocate_zeros(screen.width, sizeof(double))
     screen.single_origin = <float*>owner.allocate_zeros(screen.width, sizeof(float))
     choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
-    set_rounding_error(screen, rounded_additions(matrix, for_panel_tiles))
+    set_rounding_error(screen, rounded_additions(matrix, tile))
     return 0
 
 
@@ -84,8 +94,11 @@ cdef int allocate_centers(
     screen.n_features = n_features
     screen.width = round_up(n_features, LINE_FLOATS)
     screen.run = run
-    screen.centers = <float*>owner.allocate_zeros(n_centers * screen.width, sizeof(float))
-    screen.panels = <float*>owner.allocate_zeros(n_slots * screen.width, sizeof(float))
+    screen.centers = <float*>owner.allocate_zeros(
+        round_up(n_centers, 1 if run else DOT_TILE_CENTERS) * screen.width, sizeof(float)
+    )
+    if run:
+        screen.panels = <float*>owner.allocate_zeros(n_slots * screen.width, sizeof(float))
     screen.center_norms = <float*>owner.allocate(n_slots, sizeof(float))
     for slot in range(n_slots):
         screen.center_norms[slot] = REMOTE_SCORE
@@ -127,6 +140,8 @@ cdef void pack_center(const Screen* screen, Py_ssize_t slot, Row center) noexcep
 
 
 cdef void spread_into_panel(const Screen* screen, Py_ssize_t slot) noexcept nogil:
+    if not screen.run:
+        return
     cdef const float* values = screen.centers + slot * screen.width
     cdef float* packed = slot_values(screen, slot)
     cdef Py_ssize_t feature, step, n_features = screen.n_features

@@ -42,7 +42,7 @@ cdef class Seeder(Kernel):
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
         self.attach(rows)
-        prepare_screen(&self.screen, self, PANEL, False)
+        prepare_screen(&self.screen, self, PANEL, LANE_TILE)
         cdef Py_ssize_t block, row, padded = self.n_rows + LANES
         self.most_seeds = n_clusters
         self.seed_rows = <Py_ssize_t*>self.allocate(n_clusters, sizeof(Py_ssize_t))
@@ -326,7 +326,9 @@ cdef void find_suspects(
     for v in range(LANE_TILE_VECS):
         suspects[v] = vec_splat(0)
     for step in range(ceil_div(n_candidates, LANE_TILE_CENTERS)):
-        score_lane_tile(False, screen, tile.columns, step * LANE_TILE_CENTERS, scores)
+        score_lane_tile(
+            False, LANE_TILE_CENTERS, screen, tile.columns, step * LANE_TILE_CENTERS, scores
+        )
         for c in range(LANE_TILE_CENTERS):
             for v in range(LANE_TILE_VECS):
                 least = trusted_least(screen, scores[c * LANE_TILE_VECS + v], tile.norms[v])

@@ -25,7 +25,7 @@ cdef class Shortlister(Kernel):
 
     cdef int prepare(self, Rows rows, Py_ssize_t n_clusters) except -1:
         self.attach(rows)
-        prepare_screen(&self.screen, self, n_clusters, True)
+        prepare_screen(&self.screen, self, n_clusters, PANEL_TILE)
         self.n_clusters = n_clusters
         self.n_slots = round_up(n_clusters, PANEL)
         cdef Py_ssize_t row_bytes = 4 * (self.n_slots + (0 if self.sparse else self.screen.width))

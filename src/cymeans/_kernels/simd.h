@@ -180,9 +180,18 @@ PRIMITIVE unsigned vec_less(vec a, vec b) {
 PRIMITIVE vec vec_if_less(vec a, vec b, vec yes, vec no) {
     return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
+PRIMITIVE vec among_16(const float *table, __m256i at) {
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vec_load(table), at),
+                            _mm256_permutevar8x32_ps(vec_load(table + 8), at),
+                            _mm256_castsi256_ps(_mm256_slli_epi32(at, 28)));
+}
 PRIMITIVE vec vec_lookup(const float *table, int size, const int *index) {
-    if (size <= 8)
-        return _mm256_permutevar8x32_ps(vec_load(table), _mm256_loadu_si256((const __m256i *)index));
+    __m256i at = _mm256_loadu_si256((const __m256i *)index);
+    if (size <= 8) return _mm256_permutevar8x32_ps(vec_load(table), at);
+    if (size <= 16) return among_16(table, at);
+    if (size <= 32)
+        return _mm256_blendv_ps(among_16(table, at), among_16(table + 16, at),
+                                _mm256_castsi256_ps(_mm256_slli_epi32(at, 27)));
     return _mm256_setr_ps(table[index[0]], table[index[1]], table[index[2]], table[index[3]],
                           table[index[4]], table[index[5]], table[index[6]], table[index[7]]);
 }

@@ -66,13 +66,13 @@ cdef void score_sparse_row(
 cdef Screened screen_sparse_row(
     const Screen* screen, const SparseRow* row, Py_ssize_t slot
 ) noexcept nogil:
-    """A row's squared norm, and its score against one slot."""
+    """screen_row for a sparse row, which is not stored."""
+    cdef float norm = sparse_norm(screen, row)
+    if slot < 0 or norm == INFINITY:
+        return Screened(norm, INFINITY)
     cdef const float* center = screen.centers + slot * screen.width
     cdef double product = 0
     cdef Py_ssize_t i
     for i in range(row.count):
         product += screened_entry(screen, row, i) * center[entry_column(row, i)]
-    cdef float norm = sparse_norm(screen, row)
-    if norm == INFINITY:
-        return Screened(norm, norm)
     return Screened(norm, <float>(product + screen.center_norms[slot]))

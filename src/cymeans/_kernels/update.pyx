@@ -8,7 +8,7 @@ cdef enum:
     MAX_STRIPES = 64
     STRIPE_ROWS_PER_CLUSTER = 256  # keeps merging the stripes cheap beside filling them
     SCAN_ROWS = 512  # fewer than BLOCK_ROWS
-    LEAST_STRIPE_ROWS = 1024
+    LEAST_STRIPE_ROWS = 4096
     MOVE_WORK = 32  # for each feature of a moved row
     # A sum is rebuilt once this many times what is left of it has passed through it.
     MOST_CANCELLATION = 1 << 16
@@ -189,7 +189,7 @@ cdef class ClusterSums(Kernel):
                 copy_row(matrix, self.clusters[cluster].anchor_row, self.anchor(cluster))
 
     cdef Py_ssize_t apply_moves(self) except -1:
-        cdef double work = self.n_rows * 24.0 + self.n_moved * (
+        cdef double work = self.n_rows * 60.0 + self.n_moved * (
             2 * self.distance_work() + 8 * MOVE_WORK
         )
         cdef Py_ssize_t stripe, cluster, n_moved = 0
