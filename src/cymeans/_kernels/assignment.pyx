@@ -3,13 +3,6 @@
 cdef enum:
     TASKS_PER_THREAD = 4
     ROW_WORK = 200  # whatever its length
-    # Packing the centres costs about as much as measuring this many rows directly.
-    FEWEST_SCREENED_ROWS = 8
-    # From these on, the coarse screen repays packing the centres twice, rounding a row for one
-    # pass, and keeping the rounded rows.
-    FEWEST_COARSE_ROWS = 512
-    FEWEST_COARSE_CLUSTERS = 32
-    FEWEST_PASSES_TO_KEEP = 5
 
 
 cdef enum Tier:
@@ -253,21 +246,3 @@ cdef class ScreenedAssigner(Assigner):
                         continue
                 widen_row(values, self.n_features, last)
             pack_center(&self.screen, slot, values)
-
-
-def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_passes):
-    """The fastest assigner for this shape, and for this many sets of centres."""
-    cdef bint keep_bounds = most_passes > 1
-    if rows.n_values < FEWEST_SCREENED_ROWS * rows.matrix.n_features // (
-        SPARSE_WORK if is_sparse(&rows.matrix) else 1
-    ):
-        return Assigner(rows, n_clusters)
-    cdef int tiers = FINE
-    if PAIRS_ARE_QUICK and rows.matrix.n_rows >= FEWEST_COARSE_ROWS:
-        tiers |= KEPT if most_passes >= FEWEST_PASSES_TO_KEEP else FINE
-        tiers |= ROUNDED if n_clusters >= FEWEST_COARSE_CLUSTERS else FINE
-    if suits_dots(rows, n_clusters, keep_bounds, tiers):
-        return DotAssigner(rows, n_clusters, keep_bounds, tiers)
-    if suits_panels(rows, n_clusters, keep_bounds):
-        return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
-    return LaneAssigner(rows, n_clusters, keep_bounds, tiers)

@@ -6,9 +6,6 @@
 
 cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
-    # Where the two tile shapes took equal time on clustered and on uniform data.
-    MOST_LANE_FEATURES = 192
-    LEAST_PANEL_WORK = 12_000
     PANELS_PER_TIE = 4  # breaking one costs as much as scoring a row against these
     MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
 
@@ -16,20 +13,6 @@ cdef enum:
 cdef Py_ssize_t affordable_groups(Rows rows) noexcept:
     cdef Py_ssize_t count = rows.bytes_to_keep // (rows.matrix.n_rows * <Py_ssize_t>sizeof(float))
     return min(count // LANES * LANES, <Py_ssize_t>MAX_GROUPS)
-
-
-cdef bint suits_dots(Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int tiers) noexcept:
-    return not is_sparse(&rows.matrix) and rows.matrix.n_features > 192 and n_clusters <= 15
-
-
-cdef bint suits_panels(Rows rows, Py_ssize_t n_clusters, bint keep_bounds) noexcept:
-    if is_sparse(&rows.matrix) or rows.matrix.n_features > MOST_LANE_FEATURES:
-        return True
-    return (
-        keep_bounds
-        and n_clusters * (rows.matrix.n_features + 4) >= LEAST_PANEL_WORK
-        and affordable_groups(rows) > 0
-    )
 
 
 @cython.final
