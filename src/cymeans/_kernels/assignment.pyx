@@ -110,6 +110,8 @@ cdef class ScreenedAssigner(Assigner):
     @cython.final
     cdef int setup_screen(self, bint keep_bounds, Tile tile) except -1:
         cdef Py_ssize_t slot
+        if self.sparse and tile != PANEL_TILE:
+            raise TypeError("only panel tiles take sparse rows")
         self.keeps_bounds = keep_bounds
         self.pair_work = self.distance_work() / EXACT_WORK - 4
         prepare_screen(&self.screen, self, self.n_clusters, tile)
@@ -145,6 +147,10 @@ cdef class ScreenedAssigner(Assigner):
     @cython.final
     cdef inline Py_ssize_t* credit(self, int thread) noexcept nogil:
         return <Py_ssize_t*>mine(self.credits, thread)
+
+    @cython.final
+    cdef inline const Screen* screen_of(self, Tier tier) noexcept nogil:
+        return &self.screen if tier == FINE else &self.coarse.screen
 
     @cython.final
     cdef int pack_centers(self, Task task) except -1:

@@ -32,6 +32,12 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
         return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
     if n_features > MOST_LANE_FEATURES and n_clusters < PANEL:
         return DotAssigner(rows, n_clusters, keep_bounds, tiers)
+    if (
+        most_passes >= FEWEST_PASSES_TO_KEEP
+        and n_features > MOST_LANE_FEATURES
+        and rows.matrix.n_rows * round_up(n_clusters, PANEL) <= rows.bytes_to_keep
+    ):
+        return PairAssigner(rows, n_clusters, tiers)
     if n_features > MOST_LANE_FEATURES or (
         keep_bounds
         and n_clusters * (n_features + 4) >= LEAST_PANEL_WORK

@@ -23,10 +23,11 @@ cdef class DotAssigner(MarginAssigner):
         float* margins,
         int thread,
     ) noexcept nogil:
-        cdef const Screen* screen = &self.screen if tier == FINE else &self.coarse.screen
+        cdef const Screen* screen = self.screen_of(tier)
         cdef float* sums = <float*>mine(self.sums, thread)
         cdef float norms[LANES]
         cdef Ranking ranking
+        cdef vec scores
         cdef Py_ssize_t step, start, slot, at = 0
         while at < min(<Py_ssize_t>RUN_ROWS, round_up(count, STEPS_AT_ONCE)):
             for step in range(LANES // DOT_TILE_ROWS):
@@ -37,7 +38,10 @@ cdef class DotAssigner(MarginAssigner):
                 )
             ranking = Ranking(vec_splat(REMOTE_SCORE), vec_splat(REMOTE_SCORE), vec_splat(0))
             for slot in range(self.n_clusters):
-                rank(False, &ranking, dot_scores(screen, sums, slot), vec_splat(slot))
+                scores = dot_scores(
+                    screen, sums + slot * LANES * LANES, vec_splat(screen.center_norms[slot])
+                )
+                rank(False, &ranking, scores, vec_splat(slot))
             vec_store(labels + at, ranking.winner)
             vec_store(margins + at, margin_of(False, screen, ranking, vec_load(norms)))
             at += LANES

@@ -13,8 +13,6 @@ cdef class MarginAssigner(ScreenedAssigner):
         self, Rows rows, Py_ssize_t n_clusters, bint keep_bounds, int tiers, Tile tile
     ) except -1:
         self.setup(rows, n_clusters)
-        if self.sparse:
-            raise TypeError("only panel tiles take sparse rows")
         self.setup_screen(keep_bounds, tile)
         self.setup_coarse(tiers, tile, rows.bytes_to_keep)
         if keep_bounds:
@@ -109,37 +107,3 @@ cdef Py_ssize_t list_doubtful(
                 out[n_listed] = offsets[i]
                 n_listed += 1
     return n_listed
-
-
-cdef inline vec lesser(bint coarse, vec a, vec b) noexcept nogil:
-    return ints_min(a, b) if coarse else vec_min(a, b)
-
-
-cdef inline vec as_scores(bint coarse, const Screen* screen, vec sums) noexcept nogil:
-    return vec_mul(ints_to_floats(sums), vec_splat(2 * screen.squared_step)) if coarse else sums
-
-
-cdef struct Ranking:  # for each lane
-    vec best
-    vec second
-    vec winner
-
-
-cdef inline void rank(bint coarse, Ranking* ranking, vec score, vec number) noexcept nogil:
-    if coarse:
-        ranking.winner = ints_if_less(score, ranking.best, number, ranking.winner)
-        ranking.second = ints_min(ranking.second, ints_max(ranking.best, score))
-    else:
-        ranking.winner = vec_if_less(score, ranking.best, number, ranking.winner)
-        ranking.second = vec_min(ranking.second, vec_max(ranking.best, score))
-    ranking.best = lesser(coarse, ranking.best, score)
-
-
-cdef inline vec margin_of(
-    bint coarse, const Screen* screen, Ranking ranking, vec norms
-) noexcept nogil:
-    """Positive if the best-scoring centre is certainly the nearest."""
-    return lowered(
-        distance_at_least(screen, as_scores(coarse, screen, ranking.second), norms),
-        distance_at_most(screen, as_scores(coarse, screen, ranking.best), norms),
-    )

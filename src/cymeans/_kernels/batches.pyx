@@ -4,13 +4,7 @@
 # is read once for all of its rows.
 
 cdef enum:
-    BATCH_BYTES = 384 * 1024  # with the next batch's rows, this stays in the second-level cache
     BATCH_ROWS_PER_GROUP = 16  # enough to fill tiles; fewer rows overlap better with prefetching
-
-
-cdef float OWN_LANE[2 * PANEL + 1]  # from PANEL - lane on, a mask to leave out that lane
-for _lane in range(2 * PANEL + 1):
-    OWN_LANE[_lane] = INFINITY if _lane == PANEL else -INFINITY
 
 
 cdef struct Grouping:
@@ -131,7 +125,7 @@ cdef void score_list(
         for r in range(PANEL_TILE_ROWS):
             rows[r] = batch.rows[listed[min(r, left - 1)]]
         take_upcoming(batch, &upcoming)
-        score_panel_tile(screen, rows, panel, &upcoming, scores)
+        score_panel_tile(screen, rows, panel, &upcoming, scores, PANEL)
         for r in range(min(<Py_ssize_t>PANEL_TILE_ROWS, left)):
             note_scores(batch, listed[r], scores + r * PANEL, group_stride, group, panel)
         listed += PANEL_TILE_ROWS

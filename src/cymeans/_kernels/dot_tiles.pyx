@@ -4,6 +4,7 @@
 cdef enum:
     DOT_TILE_ROWS = 4
     DOT_TILE_CENTERS = 2
+    LISTED_AT_ONCE = 4  # centres that share one reading of a row
     DOT_FETCH_FEATURES = 8 * LANES  # between prefetches; larger bursts of them stall
 
 
@@ -54,17 +55,51 @@ cdef inline void sum_dot_tiles(
             out += LANES * LANES
 
 
-cdef inline vec dot_scores(const Screen* screen, const float* sums, Py_ssize_t slot) noexcept nogil:
-    """The scores of LANES rows against one centre, from what sum_dot_tiles wrote."""
+cdef inline vec dot_scores(const Screen* screen, const float* sums, vec norms) noexcept nogil:
+    """The scores behind LANES vectors of sums, given their centres' squared norms."""
     cdef vec square[LANES]
     cdef Py_ssize_t i
     for i in range(LANES):
-        square[i] = vec_load(sums + (slot * LANES + i) * LANES)
+        square[i] = vec_load(sums + i * LANES)
     vec_transpose(square)
     for i in range(LANES - 1):  # in pairs, and then pairs of those, which rounds least
         square[i] = vec_add(square[2 * i % LANES], square[(2 * i + 1) % LANES])
     return vec_muladd(
-        square[LANES - 2],
-        vec_splat(2 * screen.squared_step if screen.half_norms else 1),
-        vec_splat(screen.center_norms[slot]),
+        square[LANES - 2], vec_splat(2 * screen.squared_step if screen.half_norms else 1), norms
     )
+
+
+cdef inline void sum_listed_centers(
+    bint coarse, const Screen* screen, const float* row, const int* slots, float* out
+) noexcept nogil:
+    cdef const float* centers[LISTED_AT_ONCE]
+    cdef vec sums[LISTED_AT_ONCE]
+    cdef Py_ssize_t c, v
+    for c in range(LISTED_AT_ONCE):
+        centers[c], sums[c] = screen.centers + slots[c] * screen.width, vec_splat(0)
+    for v in range(ceil_div(screen.n_features, LANES)):
+        for c in range(LISTED_AT_ONCE):
+            sums[c] = multiply_add(
+                coarse, vec_load(row + v * LANES), vec_load(centers[c] + v * LANES), sums[c]
+            )
+    for c in range(LISTED_AT_ONCE):
+        vec_store(out + c * LANES, ints_to_floats(sums[c]) if coarse else sums[c])
+
+
+cdef void score_listed_centers(
+    const Screen* screen, const float* row, const int* slots, Py_ssize_t count, float* out
+) noexcept nogil:
+    """One row against any centres. `slots` is padded to whole vectors, and so will `out` be."""
+    cdef float sums[LANES * LANES]
+    cdef Py_ssize_t at = 0
+    cdef vec norms
+    memset(sums, 0, sizeof(sums))
+    while at < count:
+        if screen.half_norms:
+            sum_listed_centers(True, screen, row, slots + at, sums + at % LANES * LANES)
+        else:
+            sum_listed_centers(False, screen, row, slots + at, sums + at % LANES * LANES)
+        at += LISTED_AT_ONCE
+        if at % LANES == 0 or at >= count:
+            norms = vec_lookup(screen.center_norms, INT_MAX, slots + (at - 1) // LANES * LANES)
+            vec_store(out + (at - 1) // LANES * LANES, dot_scores(screen, sums, norms))

@@ -1,5 +1,9 @@
 # The register tile with centres in the lanes, in which any rows can meet any panel.
 
+cdef enum:
+    BATCH_BYTES = 384 * 1024  # with the next batch's rows, this stays in the second-level cache
+    SCORED_ROWS = 8 * PANEL_TILE_ROWS  # that share one reading of all the panels
+
 
 cdef inline Screened screen_values(
     const Screen* frame, const real* row, Py_ssize_t slot, float* out
@@ -40,13 +44,40 @@ cdef struct Upcoming:
 
 
 cdef void score_panel_tile(
-    const Screen* screen, const float** rows, Py_ssize_t panel, const Upcoming* upcoming, float* out
+    const Screen* screen,
+    const float** rows,
+    Py_ssize_t panel,
+    const Upcoming* upcoming,
+    float* out,
+    Py_ssize_t out_step,
 ) noexcept nogil:
-    """out[r * PANEL + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
+    """out[r * out_step + lane]: PANEL_TILE_ROWS rows against the centres of one panel."""
     if screen.half_norms:
-        sum_panel_tile(True, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
+        sum_panel_tile(True, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out, out_step)
     else:
-        sum_panel_tile(False, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out)
+        sum_panel_tile(False, PANEL_TILE_ROWS, screen, rows, panel, upcoming, out, out_step)
+
+
+cdef Py_ssize_t rows_to_score_at_once(Py_ssize_t n_rows, Py_ssize_t floats_per_row) noexcept:
+    cdef Py_ssize_t count = BATCH_BYTES // (floats_per_row * <Py_ssize_t>sizeof(float))
+    return round_up(clamp(count, 1, min(n_rows, <Py_ssize_t>SCORED_ROWS)), PANEL_TILE_ROWS)
+
+
+cdef void score_all_panels(
+    const Screen* screen, const float** rows, Py_ssize_t count, Py_ssize_t n_slots, float* out
+) noexcept nogil:
+    """out[row][slot]. That and `rows` have room for whole tiles."""
+    cdef Py_ssize_t i, panel, step
+    cdef Upcoming none
+    none.item_size = 0
+    for i in range(count, round_up(count, PANEL_TILE_ROWS)):
+        rows[i] = rows[0]
+    for panel in range(n_slots // PANEL):
+        for step in range(ceil_div(count, PANEL_TILE_ROWS)):
+            i = step * PANEL_TILE_ROWS
+            score_panel_tile(
+                screen, rows + i, panel, &none, out + i * n_slots + panel * PANEL, n_slots
+            )
 
 
 cdef void score_panel_row(
@@ -55,9 +86,9 @@ cdef void score_panel_row(
     cdef Upcoming none
     none.item_size = 0
     if screen.half_norms:
-        sum_panel_tile(True, 1, screen, &row, panel, &none, out)
+        sum_panel_tile(True, 1, screen, &row, panel, &none, out, 0)
     else:
-        sum_panel_tile(False, 1, screen, &row, panel, &none, out)
+        sum_panel_tile(False, 1, screen, &row, panel, &none, out, 0)
 
 
 cdef inline void sum_panel_tile(
@@ -68,6 +99,7 @@ cdef inline void sum_panel_tile(
     Py_ssize_t panel,
     const Upcoming* upcoming,
     float* out,
+    Py_ssize_t out_step,
 ) noexcept nogil:
     cdef const float* centers = slot_values(screen, panel * PANEL)
     cdef const float* norms = screen.center_norms + panel * PANEL
@@ -105,4 +137,4 @@ cdef inline void sum_panel_tile(
                 scores = vec_muladd(scores, factor, vec_load(norms + v * LANES))
             elif not norms_first:
                 scores = vec_add(scores, vec_load(norms + v * LANES))
-            vec_store(out + r * PANEL + v * LANES, scores)
+            vec_store(out + r * out_step + v * LANES, scores)

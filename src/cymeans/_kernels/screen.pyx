@@ -28,6 +28,7 @@ cdef enum Tile:  # what fills the lanes of a vector
     LANE_TILE  # rows
     PANEL_TILE  # centres
     DOT_TILE  # features
+    PAIR_TILE  # either of those two
 
 
 cdef struct Screen:
@@ -65,11 +66,14 @@ cdef Py_ssize_t rounded_additions(const Matrix* matrix, Tile tile) noexcept nogi
             longest = max(longest, row_length(matrix, row))
         # Each may round a sum of 2 M, not M; the norm is summed in float64.
         return 2 * (SPARSE_RUN // SPARSE_SUMS + SPARSE_SUMS + longest // SPARSE_RUN + 2)
-    if tile == DOT_TILE:  # as those; 6 covers the sum across a vector and what follows it
-        return 3 * (matrix.n_features // LANES + 6)
-    if tile == PANEL_TILE:
-        return matrix.n_features + matrix.n_features // LANES + 5
-    return 2 * matrix.n_features
+    if tile == LANE_TILE:
+        return 2 * matrix.n_features
+    # A dot tile's additions are like those; 6 covers the sum across a vector and what follows it.
+    cdef Py_ssize_t in_dots = 3 * (matrix.n_features // LANES + 6)
+    cdef Py_ssize_t in_panels = matrix.n_features + matrix.n_features // LANES + 5
+    if tile == PAIR_TILE:
+        return max(in_dots, in_panels)
+    return in_dots if tile == DOT_TILE else in_panels
 
 
 cdef int prepare_screen(
@@ -77,7 +81,7 @@ cdef int prepare_screen(
 ) except -1:
     cdef const Matrix* matrix = &owner.rows.matrix
     cdef Py_ssize_t run = 0 if tile == DOT_TILE else 1
-    if tile == PANEL_TILE and not owner.sparse:
+    if tile in (PANEL_TILE, PAIR_TILE) and not owner.sparse:
         run = FEATURE_RUN
     allocate_centers(screen, owner, n_centers, owner.n_features, run)
     screen.origin = <double*>owner.allocate_zeros(screen.width, sizeof(double))

@@ -2,7 +2,6 @@
 
 cdef enum:
     SHORTLIST = 8  # 4 misses too many moves in high dimensions, and 16 finds hardly more
-    LISTED_ROWS = 8 * PANEL_TILE_ROWS  # that share one reading of the panels
 
 
 cdef struct Member:  # a row in the search
@@ -28,9 +27,8 @@ cdef class Shortlister(Kernel):
         prepare_screen(&self.screen, self, n_clusters, PANEL_TILE)
         self.n_clusters = n_clusters
         self.n_slots = round_up(n_clusters, PANEL)
-        cdef Py_ssize_t row_bytes = 4 * (self.n_slots + (0 if self.sparse else self.screen.width))
-        self.block_rows = round_up(
-            clamp(BATCH_BYTES // row_bytes, 1, min(self.n_rows, LISTED_ROWS)), PANEL_TILE_ROWS
+        self.block_rows = rows_to_score_at_once(
+            self.n_rows, self.n_slots + (0 if self.sparse else self.screen.width)
         )
         if not self.sparse:
             self.values = self.allocate_scratch(self.block_rows * self.screen.width, sizeof(float))
@@ -67,7 +65,7 @@ cdef class Shortlister(Kernel):
         cdef Py_ssize_t first = block * self.block_rows
         cdef Py_ssize_t i, count = min(self.block_rows, self.n_rows - first)
         cdef float* scores = <float*>mine(self.scores, thread)
-        cdef float norms[LISTED_ROWS]
+        cdef float norms[SCORED_ROWS]
         if self.sparse:
             self.score_sparse_rows(first, count, scores, norms)
         else:
@@ -79,7 +77,7 @@ cdef class Shortlister(Kernel):
         self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms
     ) noexcept nogil:
         cdef Py_ssize_t i, panel
-        cdef SparseRow rows[LISTED_ROWS]
+        cdef SparseRow rows[SCORED_ROWS]
         for i in range(count):
             rows[i] = sparse_row_at(&self.rows.matrix, first + i)
             norms[i] = sparse_norm(&self.screen, rows + i)
@@ -93,27 +91,14 @@ cdef class Shortlister(Kernel):
         self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms, int thread
     ) noexcept nogil:
         cdef float* values = <float*>mine(self.values, thread)
-        cdef const float* rows[LISTED_ROWS]
-        cdef float tile[PANEL_TILE_ROWS * PANEL]
-        cdef Py_ssize_t i, r, panel, step
-        cdef Upcoming none
-        none.item_size = 0
-        for i in range(self.block_rows):
-            rows[i] = values + min(i, count - 1) * self.screen.width
-            if i < count:
-                norms[i] = screen_row(
-                    &self.screen, self.row(first + i, thread), 0, <float*>rows[i]
-                ).norm
-        for panel in range(self.n_slots // PANEL):
-            for step in range(ceil_div(count, PANEL_TILE_ROWS)):
-                i = step * PANEL_TILE_ROWS
-                score_panel_tile(&self.screen, rows + i, panel, &none, tile)
-                for r in range(PANEL_TILE_ROWS):
-                    memcpy(
-                        scores + (i + r) * self.n_slots + panel * PANEL,
-                        tile + r * PANEL,
-                        PANEL * sizeof(float),
-                    )
+        cdef const float* rows[SCORED_ROWS]
+        cdef Py_ssize_t i
+        for i in range(count):
+            rows[i] = values + i * self.screen.width
+            norms[i] = screen_row(
+                &self.screen, self.row(first + i, thread), -1, <float*>rows[i]
+            ).norm
+        score_all_panels(&self.screen, rows, count, self.n_slots, scores)
 
     cdef void rank(
         self, Py_ssize_t row, const float* scores, float norm, int thread

@@ -433,6 +433,11 @@ PRIMITIVE unsigned ints_differ(const int *a, const int *b) {
 PRIMITIVE void ints_store(int *p, vec a) { memcpy(p, &a, sizeof a); }
 #if defined(X86)
 enum { PAIRS_ARE_QUICK = 1 };
+PRIMITIVE unsigned bytes_at_most(const unsigned char *p, int most) {
+    __m128i bytes = _mm_loadu_si128((const __m128i *)p);
+    __m128i capped = _mm_min_epu8(bytes, _mm_set1_epi8((char)most));
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, capped));
+}
 PRIMITIVE vec ints_splat(int a) { return as_vec(X86(set1_epi32)(a)); }
 PRIMITIVE vec ints_to_floats(vec a) { return X86(cvtepi32_ps)(as_ints(a)); }
 PRIMITIVE vec pairs_muladd(vec a, vec b, vec c) {
@@ -448,6 +453,11 @@ PRIMITIVE vec pairs_muladd(vec a, vec b, vec c) {
 #else
 enum { PAIRS_ARE_QUICK = 0 };
 typedef union { vec whole; float floats[4]; int ints[4]; short shorts[8]; } vec_parts;
+PRIMITIVE unsigned bytes_at_most(const unsigned char *p, int most) {
+    unsigned short lanes = 0, i;
+    for (i = 0; i < 16; i++) lanes |= p[i] <= most ? 1u << i : 0;
+    return lanes;
+}
 PRIMITIVE vec ints_splat(int a) {
     vec_parts v;
     v.ints[0] = v.ints[1] = v.ints[2] = v.ints[3] = a;

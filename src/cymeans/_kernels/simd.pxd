@@ -60,6 +60,7 @@ cdef extern from "simd.h" nogil:
     double dvec_total(dvec a)  # adds neighbours first: (a0 + a1) + (a2 + a3) ...
 
     unsigned ints_differ(const int* a, const int* b)  # compares LANES ints
+    unsigned bytes_at_most(const unsigned char* values, int most)  # compares 16 of them
     int list_lanes(unsigned lanes, int first, int* out)  # first + i for each; may write LANES ints
     int first_lane(unsigned lanes)
     void prefetch(const void* address)
