@@ -2,7 +2,11 @@
 
 cdef enum:
     MAPPED_THRIFT = 8  # a file gets this many times less working memory than an array of its size
-    KEPT_BYTES = 40_000_000  # what SCRATCH_BYTES leaves of 64 MB, less some room
+    LEAST_ALLOWED_BYTES = 64_000_000  # a fit may use these, or half of its input's
+    SCRATCH_BYTES = LEAST_ALLOWED_BYTES // 4  # for all threads; more for a large input
+    # One thread's scratch for a tile is about this many bytes a feature, and at least those.
+    SCRATCH_PER_FEATURE = 1024
+    LEAST_THREAD_SCRATCH = 1_000_000
 
 
 cdef Matrix matrix_of(cnp.ndarray array) except *:
@@ -142,6 +146,8 @@ cdef class Rows:
     cdef public Py_ssize_t bytes_to_keep  # from one pass to the next, beyond a few for each row
     cdef Matrix matrix
     cdef Py_ssize_t n_values  # that are stored
+    cdef Py_ssize_t row_size  # the same for a row, on average
+    cdef int n_workers  # the threads that there is scratch memory for
     cdef const double* weight_of  # NULL when every row weighs 1
 
     def __init__(self, array, cnp.ndarray weights, int n_threads, bint unit=False):
@@ -151,17 +157,27 @@ cdef class Rows:
         if cnp.PyArray_Check(array):
             self.matrix = matrix_of(array)
             self.matrix.gathered |= unit
-            self.n_values = self.matrix.n_rows * self.matrix.n_features
+            self.row_size = self.matrix.n_features
+            self.n_values = self.matrix.n_rows * self.row_size
         else:
             self.matrix = sparse_matrix_of(array)
             self.n_values = len(array.data)
+            self.row_size = 1 + self.n_values // self.matrix.n_rows
         self.matrix.unit = unit
         self.memory_basis = self.n_values * item_size(&self.matrix)
         if cnp.PyArray_Check(array) and is_mapped(array):
             self.memory_basis //= MAPPED_THRIFT
-        self.bytes_to_keep = max(<Py_ssize_t>KEPT_BYTES, self.memory_basis * 3 // 8)
+        self.share_out_memory()
         if weights is not None:
             self.weight_of = <double*>vector_of(weights, cnp.NPY_DOUBLE, self.matrix.n_rows)
+
+    cdef void share_out_memory(self) noexcept:
+        cdef Py_ssize_t allowed = max(<Py_ssize_t>LEAST_ALLOWED_BYTES, self.memory_basis // 2)
+        cdef Py_ssize_t each = SCRATCH_PER_FEATURE * self.row_size
+        self.n_workers = clamp(allowed // 4 // each, 1, self.n_threads)
+        cdef Py_ssize_t scratch = self.n_workers * max(each, <Py_ssize_t>LEAST_THREAD_SCRATCH)
+        # A sixteenth is left for the cluster sums' stripes.
+        self.bytes_to_keep = allowed - allowed // 16 - min(scratch, allowed // 4)
 
     def take(self, cnp.ndarray indices not None):
         """Some rows as the kernels see them, in a dense float64 matrix."""

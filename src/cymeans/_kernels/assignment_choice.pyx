@@ -11,6 +11,7 @@ cdef enum:
     FEWEST_PASSES_TO_KEEP = 5
     MOST_LANE_FEATURES = 192
     LEAST_PANEL_WORK = 12_000
+    LEAST_PAIR_WORK = 36_000
 
 
 cdef int tiers_for(const Matrix* matrix, Py_ssize_t n_clusters, Py_ssize_t most_passes) noexcept:
@@ -35,6 +36,7 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
     if (
         most_passes >= FEWEST_PASSES_TO_KEEP
         and n_features > MOST_LANE_FEATURES
+        and n_clusters * n_features >= LEAST_PAIR_WORK
         and rows.matrix.n_rows * round_up(n_clusters, PANEL) <= rows.bytes_to_keep
     ):
         return PairAssigner(rows, n_clusters, tiers)

@@ -60,9 +60,7 @@ cdef class DotAssigner(MarginAssigner):
         cdef const float* rows[DOT_TILE_ROWS]
         cdef const char* upcoming[DOT_TILE_ROWS]
         cdef float* spare = <float*>mine(self.values, thread)
-        cdef Py_ssize_t r, n_bytes = 0
-        if can_prefetch(matrix):
-            n_bytes = matrix.n_features * item_size(matrix) + CACHE_LINE
+        cdef Py_ssize_t r, n_bytes = adjacent_bytes(matrix)
         for r in range(DOT_TILE_ROWS):
             norms[r] = self.load_row(
                 first + due[r], tier, -1, spare + r * self.screen.width, rows + r, thread

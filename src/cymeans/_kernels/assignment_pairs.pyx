@@ -16,7 +16,9 @@ cdef struct Waiting:
 
 cdef struct Visit:  # of a block's rows to one tier
     const Screen* screen
+    const Matrix* matrix
     Py_ssize_t first
+    Py_ssize_t upcoming  # the row to prefetch
     int* left  # the end of the list of rows in doubt
     int thread
 
@@ -43,8 +45,9 @@ cdef class PairAssigner(ScreenedAssigner):
         self.drift_steps = <cnp.uint8_t*>self.allocate_zeros(N_STEPS, self.n_slots)
         self.most_waiting = rows_to_score_at_once(self.n_rows, self.n_slots + self.screen.width)
         self.values = self.allocate_scratch(self.most_waiting * self.screen.width, sizeof(float))
-        self.scores = self.allocate_scratch(self.most_waiting * (self.n_slots + LANES), sizeof(float))
-        self.rivals = self.allocate_scratch(self.n_slots + LANES, sizeof(int))
+        memset(self.values.data, 0, self.n_threads * self.values.stride)
+        self.scores = self.allocate_scratch(self.most_waiting * (self.n_slots + LANES), 4)
+        self.rivals = self.allocate_scratch(self.n_slots + PANEL, sizeof(int))
         self.rival_bounds = self.allocate_scratch(self.n_slots, 1)
 
     cdef inline cnp.uint8_t* bounds_of(self, Py_ssize_t row) noexcept nogil:
@@ -85,14 +88,14 @@ cdef class PairAssigner(ScreenedAssigner):
         self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread
     ) noexcept nogil:
         cdef const Matrix* matrix = &self.coarse.kept if tier == KEPT else &self.rows.matrix
-        cdef Visit visit = Visit(self.screen_of(tier), first, due, thread)
+        cdef Visit visit = Visit(self.screen_of(tier), matrix, first, 0, due, thread)
         cdef Waiting waiting
         cdef Screened own
         cdef Py_ssize_t i, place
         waiting.count = 0
         for i in range(count):
             place = waiting.count
-            prefetch_row(matrix, first + due[min(i + 2, count - 1)])
+            visit.upcoming = first + due[min(i + 2, count - 1)]
             own = self.load_row(
                 first + due[i],
                 tier,
@@ -108,6 +111,15 @@ cdef class PairAssigner(ScreenedAssigner):
                 self.meet_all(&visit, &waiting)
         return visit.left - due
 
+    cdef inline Py_ssize_t list_contenders(self, Py_ssize_t row, int thread) noexcept nogil:
+        """List as `rivals` the slots that the row's bounds do not rule out."""
+        return list_due_slots(
+            self.bounds_of(row),
+            self.n_slots,
+            highest_due_byte(self.gauges + row),
+            <int*>mine(self.rivals, thread),
+        )
+
     cdef bint meet_rivals(
         self, Visit* visit, int offset, const float* values, Screened own
     ) noexcept nogil:
@@ -120,16 +132,16 @@ cdef class PairAssigner(ScreenedAssigner):
         cdef float* scores = <float*>mine(self.scores, visit.thread)
         bounds[self.label_of[row]] = TOP_BYTE
         gauge.upper_bound = upper_bound_of(visit.screen, own.score, own.norm)
-        cdef Py_ssize_t count = list_due_slots(
-            bounds, self.n_slots, highest_due_byte(gauge), rivals
-        )
-        if count * PAIR_COST_PERCENT >= self.n_clusters * 100:
-            return False
-        if not count:
-            return True
-        for i in range(LANES):
+        cdef Py_ssize_t count = self.list_contenders(row, visit.thread)
+        if not count or count * PAIR_COST_PERCENT >= self.n_clusters * 100:
+            prefetch_row(visit.matrix, visit.upcoming)
+            return not count
+        for i in range(PANEL):
             rivals[count + i] = self.label_of[row]
-        score_listed_centers(visit.screen, values, rivals, count, scores)
+        score_listed_centers(
+            visit.screen, values, rivals, count, row_address(visit.matrix, visit.upcoming),
+            adjacent_bytes(visit.matrix), scores
+        )
         scores[count] = own.score
         vec_store(scores + count + 1, vec_splat(REMOTE_SCORE))
         cdef Podium podium = podium_of(visit.screen, scores, count + 1, own.norm)
@@ -169,9 +181,7 @@ cdef class PairAssigner(ScreenedAssigner):
         """Measure each centre that its bound does not rule out, or leave that to the next screen."""
         cdef Py_ssize_t i, row = visit.first + offset
         cdef int* contenders = <int*>mine(self.rivals, visit.thread)
-        cdef Py_ssize_t count = list_due_slots(
-            self.bounds_of(row), self.n_slots, highest_due_byte(self.gauges + row), contenders
-        )
+        cdef Py_ssize_t count = self.list_contenders(row, visit.thread)
         if count > MOST_COARSE_CONTENDERS and visit.screen != &self.screen:
             leave_in_doubt(visit, offset)
             return

@@ -61,13 +61,27 @@ cdef inline int lower_bytes(
 cdef Py_ssize_t list_due_slots(
     const cnp.uint8_t* bounds, Py_ssize_t n_slots, int highest, int* out
 ) noexcept nogil:
+    cdef Py_ssize_t slot = 0, count = 0
+    while slot + STEPS_AT_ONCE * PANEL <= n_slots:
+        count += list_due_panels(STEPS_AT_ONCE, bounds, slot, highest, out + count)
+        slot += STEPS_AT_ONCE * PANEL
+    while slot < n_slots:
+        count += list_due_panels(1, bounds, slot, highest, out + count)
+        slot += PANEL
+    return count
+
+
+cdef inline Py_ssize_t list_due_panels(
+    int n_panels, const cnp.uint8_t* bounds, int slot, int highest, int* out
+) noexcept nogil:
+    cdef unsigned due[STEPS_AT_ONCE]
     cdef Py_ssize_t panel, v, count = 0
-    cdef unsigned lanes
-    for panel in range(n_slots // PANEL):
-        lanes = bytes_at_most(bounds + panel * PANEL, highest)
+    for panel in range(n_panels):
+        due[panel] = bytes_at_most(bounds + slot + panel * PANEL, highest)
+    for panel in range(n_panels):
         for v in range(PANEL_VECS):
             count += list_lanes(
-                lanes >> v * LANES & ALL_LANES, panel * PANEL + v * LANES, out + count
+                due[panel] >> v * LANES & ALL_LANES, slot + panel * PANEL + v * LANES, out + count
             )
     return count
 

@@ -49,7 +49,7 @@ cdef int prepare_coarse(
 cdef int keep_rounded_rows(Coarse* coarse, Kernel owner, Py_ssize_t n_bytes) except -1:
     cdef Matrix* kept = &coarse.kept
     kept.n_rows = clamp(n_bytes // kept.row_stride, 0, owner.n_rows)
-    kept.data = <char*>owner.allocate(kept.n_rows * kept.n_features + LANES, sizeof(float))
+    kept.data = <char*>owner.allocate(kept.n_rows * kept.n_features + LINE_FLOATS, 4)
     return 0
 
 

@@ -69,36 +69,62 @@ cdef inline vec dot_scores(const Screen* screen, const float* sums, vec norms) n
     )
 
 
+cdef struct Fetch:
+    const char* start
+    Py_ssize_t step
+
+
 cdef inline void sum_listed_centers(
-    bint coarse, const Screen* screen, const float* row, const int* slots, float* out
+    bint coarse, const Screen* screen, const float* row, const int* slots, Fetch fetch, float* out
 ) noexcept nogil:
-    cdef const float* centers[LISTED_AT_ONCE]
+    """Fetches the next centres of the list on the way."""
+    cdef const float* centers[2 * LISTED_AT_ONCE]
     cdef vec sums[LISTED_AT_ONCE]
-    cdef Py_ssize_t c, v
+    cdef Py_ssize_t c, line, v, at
+    for c in range(2 * LISTED_AT_ONCE):
+        centers[c] = screen.centers + slots[c] * screen.width
     for c in range(LISTED_AT_ONCE):
-        centers[c], sums[c] = screen.centers + slots[c] * screen.width, vec_splat(0)
-    for v in range(ceil_div(screen.n_features, LANES)):
+        sums[c] = vec_splat(0)
+    for line in range(screen.width // LINE_FLOATS):
+        prefetch(fetch.start + line * fetch.step)
         for c in range(LISTED_AT_ONCE):
-            sums[c] = multiply_add(
-                coarse, vec_load(row + v * LANES), vec_load(centers[c] + v * LANES), sums[c]
-            )
+            prefetch(centers[LISTED_AT_ONCE + c] + line * LINE_FLOATS)
+            for v in range(LINE_FLOATS // LANES):
+                at = line * LINE_FLOATS + v * LANES
+                sums[c] = multiply_add(
+                    coarse, vec_load(row + at), vec_load(centers[c] + at), sums[c]
+                )
     for c in range(LISTED_AT_ONCE):
         vec_store(out + c * LANES, ints_to_floats(sums[c]) if coarse else sums[c])
 
 
 cdef void score_listed_centers(
-    const Screen* screen, const float* row, const int* slots, Py_ssize_t count, float* out
+    const Screen* screen,
+    const float* row,
+    const int* slots,
+    Py_ssize_t count,
+    const char* upcoming,
+    Py_ssize_t upcoming_bytes,
+    float* out,
 ) noexcept nogil:
-    """One row against any centres. `slots` is padded to whole vectors, and so will `out` be."""
+    """One row, in whole cache lines, against any centres. The list goes on for PANEL more slots."""
     cdef float sums[LANES * LANES]
-    cdef Py_ssize_t at = 0
+    cdef Py_ssize_t at = 0, n_lines = screen.width // LINE_FLOATS
+    cdef Fetch fetch = Fetch(
+        upcoming, ceil_div(upcoming_bytes, n_lines * ceil_div(count, LISTED_AT_ONCE))
+    )
+    cdef float* out_sums
     cdef vec norms
-    memset(sums, 0, sizeof(sums))
+    for at in range(LISTED_AT_ONCE, LANES):
+        vec_store(sums + at * LANES, vec_splat(0))
+    at = 0
     while at < count:
+        out_sums = sums + at % LANES * LANES
         if screen.half_norms:
-            sum_listed_centers(True, screen, row, slots + at, sums + at % LANES * LANES)
+            sum_listed_centers(True, screen, row, slots + at, fetch, out_sums)
         else:
-            sum_listed_centers(False, screen, row, slots + at, sums + at % LANES * LANES)
+            sum_listed_centers(False, screen, row, slots + at, fetch, out_sums)
+        fetch.start += n_lines * fetch.step
         at += LISTED_AT_ONCE
         if at % LANES == 0 or at >= count:
             norms = vec_lookup(screen.center_norms, INT_MAX, slots + (at - 1) // LANES * LANES)

@@ -248,6 +248,11 @@ cdef inline bint can_prefetch(const Matrix* matrix) noexcept nogil:
     return matrix.feature_stride == item_size(matrix)  # and so never for sparse rows
 
 
+cdef inline Py_ssize_t adjacent_bytes(const Matrix* matrix) noexcept nogil:
+    """How far to prefetch from the start of a row, whatever its alignment."""
+    return matrix.n_features * item_size(matrix) + CACHE_LINE if can_prefetch(matrix) else 0
+
+
 cdef inline void prefetch_row(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
     cdef const char* start = row_address(matrix, row)
     cdef Py_ssize_t line, n_bytes = matrix.n_features * item_size(matrix)

@@ -28,6 +28,12 @@ class Assigner:
 class LaneAssigner(Assigner):
     def __init__(self, rows: Rows, n_clusters: int, keep_bounds: bool, tiers: int) -> None: ...
 
+class DotAssigner(Assigner):
+    def __init__(self, rows: Rows, n_clusters: int, keep_bounds: bool, tiers: int) -> None: ...
+
+class PairAssigner(Assigner):
+    def __init__(self, rows: Rows, n_clusters: int, tiers: int) -> None: ...
+
 class PanelAssigner(Assigner):
     def __init__(
         self, rows: Rows, n_clusters: int, keep_bounds: bool, tiers: int, max_groups: int = 0

@@ -37,10 +37,6 @@ cdef enum:
     LEAST_WATCHED_WORK = 20_000
     # Rarely enough that waiting for the GIL costs little, often enough to feel immediate.
     SIGNAL_CHECK_MS = 100
-    # One thread's scratch for a tile is about this many bytes a feature.
-    SCRATCH_PER_FEATURE = 1024
-    # All threads' scratch: a quarter of the 64 MB that a fit may always use.
-    SCRATCH_BYTES = 16_000_000
     # Checking this many values takes some microseconds, beside which claiming a task is nothing.
     CHECK_BLOCK_VALUES = 1 << 15
 
@@ -92,13 +88,8 @@ cdef class Kernel:
         self.n_rows = rows.matrix.n_rows
         self.n_features = rows.matrix.n_features
         self.sparse = is_sparse(&rows.matrix)
-        self.row_size = 1 + rows.n_values // self.n_rows if self.sparse else self.n_features
-        self.n_threads = clamp(
-            max(<Py_ssize_t>SCRATCH_BYTES, rows.memory_basis // 8)
-            // (SCRATCH_PER_FEATURE * self.row_size),
-            1,
-            rows.n_threads,
-        )
+        self.row_size = rows.row_size
+        self.n_threads = rows.n_workers
         self.buffers = []
         self.spare = self.allocate_scratch(self.n_features, sizeof(double))
         self.queues = Scratch(<char*>self.allocate(self.n_threads, 2 * CACHE_LINE), 2 * CACHE_LINE)
