@@ -153,6 +153,10 @@ cdef class ScreenedAssigner(Assigner):
         return &self.screen if tier == FINE else &self.coarse.screen
 
     @cython.final
+    cdef inline const Matrix* matrix_of_tier(self, Tier tier) noexcept nogil:
+        return &self.coarse.kept if tier == KEPT else &self.rows.matrix
+
+    @cython.final
     cdef int pack_centers(self, Task task) except -1:
         return self.run(
             task,

@@ -56,7 +56,7 @@ cdef class DotAssigner(MarginAssigner):
         float* sums,
         int thread,
     ) noexcept nogil:
-        cdef const Matrix* matrix = &self.coarse.kept if tier == KEPT else &self.rows.matrix
+        cdef const Matrix* matrix = self.matrix_of_tier(tier)
         cdef const float* rows[DOT_TILE_ROWS]
         cdef const char* upcoming[DOT_TILE_ROWS]
         cdef float* spare = <float*>mine(self.values, thread)

@@ -48,7 +48,9 @@ cdef class LaneAssigner(MarginAssigner):
         float* margins,
         int thread,
     ) noexcept nogil:
-        cdef Py_ssize_t at = 0
+        cdef Py_ssize_t at = 0, n_clusters = self.n_clusters
+        cdef RowsAhead ahead = rows_ahead(self.matrix_of_tier(tier), first, n_clusters)
+        cdef const Screen* screen = self.screen_of(tier)
         cdef LaneTile tile
         place_lane_tile(&tile, mine(self.tiles, thread), self.n_features)
         while at < min(<Py_ssize_t>RUN_ROWS, count):
@@ -57,14 +59,38 @@ cdef class LaneAssigner(MarginAssigner):
             elif tier == ROUNDED:
                 load_rounded_lane_tile(&tile, &self.coarse, self, first, due + at, thread)
             else:
-                load_lane_tile(&tile, &self.screen, &self.rows.matrix, first, due + at, count - at)
+                load_lane_tile(&tile, screen, &self.rows.matrix, first, due + at, count - at)
+            aim_ahead(&ahead, due + at, count - at)
             if tier == FINE:
-                find_nearest(False, &self.screen, &tile, self.n_clusters, labels + at, margins + at)
+                find_nearest(False, screen, &tile, n_clusters, ahead, labels + at, margins + at)
             else:
-                find_nearest(
-                    True, &self.coarse.screen, &tile, self.n_clusters, labels + at, margins + at
-                )
+                find_nearest(True, screen, &tile, n_clusters, ahead, labels + at, margins + at)
             at += LANE_TILE_ROWS
+
+
+cdef struct Grid:
+    # Centres form a grid of steps by places in a step, and only the least of each line is ranked.
+    # That is enough, since the runner-up is in another step than the best or in another place.
+    Ranking steps[LANE_TILE_VECS]
+    vec least_in_place[LANE_TILE_CENTERS * LANE_TILE_VECS]
+    vec first  # the number of the next step's first centre
+
+
+cdef inline void take_step(
+    bint coarse, int n_centers, const Screen* screen, const LaneTile* tile, size_t slot, Grid* grid
+) noexcept nogil:
+    cdef vec scores[LANE_TILE_CENTERS * LANE_TILE_VECS]
+    cdef vec least
+    cdef Py_ssize_t c, v
+    score_lane_tile(coarse, n_centers, screen, tile.columns, slot, scores)
+    for c in range(n_centers * LANE_TILE_VECS):
+        grid.least_in_place[c] = lesser(coarse, grid.least_in_place[c], scores[c])
+    for v in range(LANE_TILE_VECS):
+        least = scores[v]
+        for c in range(1, n_centers):
+            least = lesser(coarse, least, scores[c * LANE_TILE_VECS + v])
+        rank(coarse, &grid.steps[v], least, grid.first)
+    grid.first = vec_add(grid.first, vec_splat(LANE_TILE_CENTERS))
 
 
 cdef inline void find_nearest(
@@ -72,42 +98,33 @@ cdef inline void find_nearest(
     const Screen* screen,
     const LaneTile* tile,
     Py_ssize_t n_clusters,
+    RowsAhead ahead,
     float* labels,
     float* margins,
 ) noexcept nogil:
-    """Write each row's best-scoring centre and its margin.
-
-    Centres form a grid of steps by places in a step, and only the least of each line is ranked.
-    That is enough, since the runner-up is in another step than the best or in another place.
-    """
-    cdef vec scores[LANE_TILE_CENTERS * LANE_TILE_VECS]
-    cdef vec least_in_place[LANE_TILE_CENTERS * LANE_TILE_VECS]
-    cdef Ranking steps[LANE_TILE_VECS]
-    cdef Ranking places
-    cdef vec least, first = vec_splat(0)
+    """Write each row's best-scoring centre and its margin."""
     cdef vec worst = ints_splat(INT_MAX) if coarse else vec_splat(REMOTE_SCORE)
-    cdef Py_ssize_t step, slot, c, v
+    cdef Grid grid
+    cdef Ranking places
+    cdef Py_ssize_t c, v, slot = 0
+    grid.first = vec_splat(0)
     for v in range(LANE_TILE_VECS):
-        steps[v] = Ranking(worst, worst, first)
+        grid.steps[v] = Ranking(worst, worst, grid.first)
     for c in range(LANE_TILE_CENTERS * LANE_TILE_VECS):
-        least_in_place[c] = worst
-    for step in range(ceil_div(n_clusters, LANE_TILE_CENTERS)):
-        slot = step * LANE_TILE_CENTERS
-        if n_clusters - slot > LANE_TILE_CENTERS // 2:
-            score_lane_tile(coarse, LANE_TILE_CENTERS, screen, tile.columns, slot, scores)
-        else:
-            score_lane_tile(coarse, LANE_TILE_CENTERS // 2, screen, tile.columns, slot, scores)
-        for c in range(LANE_TILE_CENTERS * LANE_TILE_VECS):
-            least_in_place[c] = lesser(coarse, least_in_place[c], scores[c])
-        for v in range(LANE_TILE_VECS):
-            least = scores[v]
-            for c in range(1, LANE_TILE_CENTERS):
-                least = lesser(coarse, least, scores[c * LANE_TILE_VECS + v])
-            rank(coarse, steps + v, least, first)
-        first = vec_add(first, vec_splat(LANE_TILE_CENTERS))
+        grid.least_in_place[c] = worst
+    fetch_ahead(&ahead)
+    while ahead.offsets < ahead.stop:  # which ends before the centres do
+        take_step(coarse, LANE_TILE_CENTERS, screen, tile, slot, &grid)
+        slot += LANE_TILE_CENTERS
+        fetch_ahead(&ahead)
+    while n_clusters - slot > LANE_TILE_CENTERS // 2:
+        take_step(coarse, LANE_TILE_CENTERS, screen, tile, slot, &grid)
+        slot += LANE_TILE_CENTERS
+    if slot < n_clusters:
+        take_step(coarse, LANE_TILE_CENTERS // 2, screen, tile, slot, &grid)
     for v in range(LANE_TILE_VECS):
-        places = Ranking(least_in_place[v], steps[v].second, vec_splat(0))
+        places = Ranking(grid.least_in_place[v], grid.steps[v].second, vec_splat(0))
         for c in range(1, LANE_TILE_CENTERS):
-            rank(coarse, &places, least_in_place[c * LANE_TILE_VECS + v], vec_splat(c))
+            rank(coarse, &places, grid.least_in_place[c * LANE_TILE_VECS + v], vec_splat(c))
         vec_store(margins + v * LANES, margin_of(coarse, screen, places, tile.norms[v]))
-        vec_store(labels + v * LANES, vec_add(steps[v].winner, places.winner))
+        vec_store(labels + v * LANES, vec_add(grid.steps[v].winner, places.winner))

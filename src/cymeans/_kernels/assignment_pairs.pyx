@@ -87,7 +87,7 @@ cdef class PairAssigner(ScreenedAssigner):
     cdef Py_ssize_t screen_rows(
         self, Py_ssize_t first, int* due, Py_ssize_t count, Tier tier, bint has_bounds, int thread
     ) noexcept nogil:
-        cdef const Matrix* matrix = &self.coarse.kept if tier == KEPT else &self.rows.matrix
+        cdef const Matrix* matrix = self.matrix_of_tier(tier)
         cdef Visit visit = Visit(self.screen_of(tier), matrix, first, 0, due, thread)
         cdef Waiting waiting
         cdef Screened own
@@ -178,7 +178,7 @@ cdef class PairAssigner(ScreenedAssigner):
         waiting.count = 0
 
     cdef void break_tie(self, Visit* visit, int offset) noexcept nogil:
-        """Measure each centre that its bound does not rule out, or leave that to the next screen."""
+        """Measure each centre that its bound does not rule out, or leave it to the next screen."""
         cdef Py_ssize_t i, row = visit.first + offset
         cdef int* contenders = <int*>mine(self.rivals, visit.thread)
         cdef Py_ssize_t count = self.list_contenders(row, visit.thread)

@@ -100,7 +100,7 @@ cdef class PanelAssigner(ScreenedAssigner):
         cdef Py_ssize_t n_left = 0
         batch.first, batch.has_bounds = first, has_bounds
         batch.screen = self.screen_of(tier)
-        batch.matrix = &self.coarse.kept if tier == KEPT else &self.rows.matrix
+        batch.matrix = self.matrix_of_tier(tier)
         batch.item_size = item_size(batch.matrix) * (2 if tier == ROUNDED else 1)
         batch.per_line = min(<Py_ssize_t>LINE_FLOATS, CACHE_LINE // batch.item_size)
         while count:

@@ -4,6 +4,8 @@
 cdef enum:
     LANE_TILE_ROWS = LANE_TILE_VECS * LANES
     LANE_TILE_CENTERS = 4
+    MOST_UNFETCHED_BYTES = 32  # such rows are close enough together for the hardware to prefetch
+    MOST_CACHED_BYTES = 512 * 1024  # a second-level cache
 
 
 cdef struct LaneTile:
@@ -23,6 +25,42 @@ cdef inline void place_lane_tile(
 ) noexcept nogil:
     tile.columns = <float*>scratch
     tile.spare = <char*>(tile.columns + round_up(n_features, LANES) * LANE_TILE_ROWS)
+
+
+cdef struct RowsAhead:  # to fetch during a tile, which hides the wait for memory behind arithmetic
+    const char* start
+    Py_ssize_t stride
+    Py_ssize_t n_bytes
+    Py_ssize_t per_step  # rows; zero if none need fetching
+    const int* offsets
+    const int* stop
+
+
+cdef inline RowsAhead rows_ahead(
+    const Matrix* matrix, Py_ssize_t first, Py_ssize_t n_centers
+) noexcept nogil:
+    cdef Py_ssize_t per_step = 0, n_bytes = matrix.n_features * item_size(matrix)
+    if (
+        can_prefetch(matrix)
+        and n_bytes > MOST_UNFETCHED_BYTES
+        and n_bytes * matrix.n_rows > MOST_CACHED_BYTES
+    ):
+        per_step = ceil_div(LANE_TILE_ROWS, max(1, n_centers // LANE_TILE_CENTERS))
+    return RowsAhead(row_address(matrix, first), matrix.row_stride, n_bytes, per_step, NULL, NULL)
+
+
+cdef inline void aim_ahead(RowsAhead* ahead, const int* offsets, Py_ssize_t count) noexcept nogil:
+    """At the listed rows of the tile after the next."""
+    ahead.offsets = ahead.stop = offsets + 2 * LANE_TILE_ROWS
+    if ahead.per_step:
+        ahead.stop += clamp(count - 2 * LANE_TILE_ROWS, 0, LANE_TILE_ROWS)
+
+
+cdef inline void fetch_ahead(RowsAhead* ahead) noexcept nogil:
+    cdef Py_ssize_t _
+    for _ in range(min(ahead.per_step, ahead.stop - ahead.offsets)):
+        prefetch_bytes(ahead.start + ahead.offsets[0] * ahead.stride, ahead.n_bytes)
+        ahead.offsets += 1
 
 
 cdef inline vec transpose_features(
@@ -79,8 +117,6 @@ cdef void load_lane_tile(
             rows[i] = row_at(
                 matrix, first + offsets[min(start + i, n_listed - 1)], tile.spare + i * row_bytes
             ).values
-        for i in range(start + LANE_TILE_ROWS, min(start + LANE_TILE_ROWS + LANES, n_listed)):
-            prefetch_row(matrix, first + offsets[i])
         if reads_as_single(matrix):
             tile.norms[v] = transpose_rows(screen, <const float**>rows, tile.columns + start)
         else:
@@ -88,7 +124,7 @@ cdef void load_lane_tile(
 
 
 cdef inline vec transpose_words(
-    const Screen* screen, const float** rows, const float** upcoming, float* columns
+    const Screen* screen, const float** rows, float* columns
 ) noexcept nogil:
     """transpose_rows for rounded rows. It reads whole vectors, past their ends."""
     cdef vec square[LANES]
@@ -97,9 +133,6 @@ cdef inline vec transpose_words(
     while at < n_words:
         for i in range(LANES):
             square[i] = vec_load(rows[i] + at)
-        if upcoming and at % LINE_FLOATS == 0:
-            for i in range(LANES):
-                prefetch(upcoming[i] + at)
         norms = store_columns(True, square, n_words - at, columns + at * LANE_TILE_ROWS, norms)
         at += LANES
     return coarse_norms(screen, ints_to_floats(norms))
@@ -108,20 +141,14 @@ cdef inline vec transpose_words(
 cdef void load_kept_lane_tile(
     LaneTile* tile, const Coarse* coarse, Py_ssize_t first, const int* offsets
 ) noexcept nogil:
-    """The list must go on for two tiles, if only with copies of listed rows."""
+    """The list must go on for a whole tile, if only with copies of listed rows."""
     cdef const float* rows[LANES]
-    cdef const float* upcoming[LANES]
     cdef const float* words = kept_row(coarse, first)
     cdef Py_ssize_t v, i, stride = coarse.kept.n_features
     for v in range(LANE_TILE_VECS):
         for i in range(LANES):
             rows[i] = words + offsets[v * LANES + i] * stride
-        if stride <= LINE_FLOATS // 2:  # close enough together for the hardware to prefetch
-            tile.norms[v] = transpose_words(&coarse.screen, rows, NULL, tile.columns + v * LANES)
-            continue
-        for i in range(LANES):
-            upcoming[i] = words + offsets[LANE_TILE_ROWS + v * LANES + i] * stride
-        tile.norms[v] = transpose_words(&coarse.screen, rows, upcoming, tile.columns + v * LANES)
+        tile.norms[v] = transpose_words(&coarse.screen, rows, tile.columns + v * LANES)
 
 
 cdef void load_rounded_lane_tile(
@@ -135,9 +162,8 @@ cdef void load_rounded_lane_tile(
         for i in range(LANES):
             rows[i] = <float*>tile.spare + i * stride
             round_row(coarse, owner.row(first + offsets[v * LANES + i], thread), rows[i])
-            prefetch_row(&owner.rows.matrix, first + offsets[LANE_TILE_ROWS + v * LANES + i])
         tile.norms[v] = transpose_words(
-            &coarse.screen, <const float**>rows, NULL, tile.columns + v * LANES
+            &coarse.screen, <const float**>rows, tile.columns + v * LANES
         )
 
 
@@ -147,12 +173,12 @@ cdef inline void score_lane_tile(
 ) noexcept nogil:
     """scores[c * LANE_TILE_VECS + v]: row vector v against the centre in slot + c.
 
-    Coarse scores are whole numbers: half the score, in squared steps. Past `n_centers`, which is a
-    constant wherever this is inlined, the slots must be empty.
+    Coarse scores are whole numbers: half the score, in squared steps. `n_centers` is a constant
+    wherever this is inlined.
     """
     cdef const float* centers = slot_values(screen, slot)
     cdef Py_ssize_t feature, c, v
-    for c in range(LANE_TILE_CENTERS):
+    for c in range(n_centers):
         for v in range(LANE_TILE_VECS):
             scores[c * LANE_TILE_VECS + v] = (
                 ints_splat(screen.half_norms[slot + c])

@@ -253,13 +253,18 @@ cdef inline Py_ssize_t adjacent_bytes(const Matrix* matrix) noexcept nogil:
     return matrix.n_features * item_size(matrix) + CACHE_LINE if can_prefetch(matrix) else 0
 
 
+cdef inline void prefetch_bytes(const char* start, Py_ssize_t count) noexcept nogil:
+    cdef const char* last = start + count - 1
+    while start < last:
+        prefetch(start)
+        start += CACHE_LINE
+    prefetch(last)
+
+
 cdef inline void prefetch_row(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
     cdef const char* start = row_address(matrix, row)
-    cdef Py_ssize_t line, n_bytes = matrix.n_features * item_size(matrix)
     if can_prefetch(matrix):
-        for line in range(ceil_div(n_bytes, CACHE_LINE)):
-            prefetch(start + line * CACHE_LINE)
-        prefetch(start + n_bytes - 1)
+        prefetch_bytes(start, matrix.n_features * item_size(matrix))
 
 
 cdef inline bint are_usable(Row values, Py_ssize_t count) noexcept nogil:

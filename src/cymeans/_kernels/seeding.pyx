@@ -181,6 +181,7 @@ cdef class Seeder(Kernel):
         cdef float radii[LANE_TILE_ROWS]
         cdef float suspects[LANE_TILE_ROWS]
         cdef Py_ssize_t i, count
+        cdef RowsAhead ahead = rows_ahead(&self.rows.matrix, first, 1)
         cdef LaneTile tile
         cdef vec reach
         while start < self.rows_in(block):  # padding has radius 0, and is never due
@@ -202,6 +203,8 @@ cdef class Seeder(Kernel):
                 load_lane_tile(
                     &tile, &self.screen, &self.rows.matrix, first, due + start, n_due - start
                 )
+                aim_ahead(&ahead, due + start, n_due - start)
+                fetch_ahead(&ahead)
                 find_suspects(&self.screen, &tile, self.n_candidates, radii, suspects)
             n_claims += self.try_suspects(
                 first, due + start, suspects, self.claims + first + n_claims, gains, thread

@@ -8,13 +8,15 @@ cdef enum:
 
 
 cdef struct Tally:  # followed in memory by the weighted sum of (row - anchor)
+    # No two floats are adjacent, or compilers join their updates into one slow chain.
     double weight
-    double scatter  # the weighted sum of |row - anchor|^2
-    double weight_traffic  # the same two sums with departures added, not taken away
-    double scatter_traffic
     Py_ssize_t size  # rows that have weight
+    double scatter  # the weighted sum of |row - anchor|^2
     Py_ssize_t changed
-    Py_ssize_t padding[2]
+    double weight_traffic  # `weight` with departures added, not taken away
+    Py_ssize_t gap
+    double scatter_traffic
+    Py_ssize_t padding
 
 
 cdef struct Addition:

@@ -251,15 +251,24 @@ cdef class ClusterSums(Kernel):
         cdef Addition* end = out
         cdef Py_ssize_t i, side, row, cluster
         cdef double weight
+        # Copies that no store can alias.
+        cdef const double* weights = self.rows.weight_of
+        cdef const int* sides[2]
+        cdef char* tallies = <char*>self.tally(stripe, 0)
+        cdef const double* anchors = self.anchors
+        cdef Py_ssize_t tally_bytes = self.tally_bytes, width = self.width
+        sides[0], sides[1] = self.summed_in, self.labels
         for i in range(count):
             row = first + moved[i]
-            weight = self.rows.weight(row)
+            weight = weights[row] if weights else 1
             for side in range(2):
-                cluster = self.labels[row] if side else self.summed_in[row]
+                cluster = sides[side][row]
                 if weight > 0 and within(cluster, low, high):
                     end[0] = Addition(
-                        row, weight if side else -weight, self.tally(stripe, cluster),
-                        self.anchor(cluster)
+                        row,
+                        weight if side else -weight,
+                        <Tally*>(tallies + cluster * tally_bytes),
+                        anchors + cluster * width,
                     )
                     end += 1
         return end - out
