@@ -10,6 +10,11 @@ cdef enum:
     FEWEST_COARSE_CLUSTERS = 32
     FEWEST_PASSES_TO_KEEP = 5
     MOST_LANE_FEATURES = 192
+    # Dot tiles take this many centres; up to twice as many on wider rows, and more on few rows.
+    MOST_DOT_CLUSTERS = 24
+    FEATURES_PER_DOT_CLUSTER = 32
+    MOST_DOT_CLUSTERS_FOR_FEW_ROWS = 128
+    # Centres times features.
     LEAST_PANEL_WORK = 12_000
     LEAST_PAIR_WORK = 36_000
 
@@ -22,6 +27,22 @@ cdef int tiers_for(const Matrix* matrix, Py_ssize_t n_clusters, Py_ssize_t most_
     return tiers
 
 
+cdef bint suits_dots(const Matrix* matrix, Py_ssize_t n_clusters) noexcept:
+    if matrix.n_rows < FEWEST_COARSE_ROWS:
+        return n_clusters <= MOST_DOT_CLUSTERS_FOR_FEW_ROWS
+    return n_clusters <= clamp(
+        matrix.n_features // FEATURES_PER_DOT_CLUSTER, MOST_DOT_CLUSTERS, 2 * MOST_DOT_CLUSTERS
+    )
+
+
+cdef bint suits_pairs(Rows rows, Py_ssize_t n_clusters, Py_ssize_t most_passes) noexcept:
+    return (
+        most_passes >= FEWEST_PASSES_TO_KEEP
+        and n_clusters * rows.matrix.n_features >= LEAST_PAIR_WORK
+        and rows.matrix.n_rows * round_up(n_clusters, PANEL) <= rows.bytes_to_keep
+    )
+
+
 def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_passes):
     """The fastest assigner for this shape, and for this many sets of centres."""
     cdef Py_ssize_t n_features = rows.matrix.n_features
@@ -31,19 +52,15 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
         return Assigner(rows, n_clusters)
     if sparse:
         return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
-    if n_features > MOST_LANE_FEATURES and n_clusters < PANEL:
+    if n_features <= MOST_LANE_FEATURES:
+        if not (
+            keep_bounds
+            and n_clusters * (n_features + 4) >= LEAST_PANEL_WORK
+            and affordable_groups(rows) > 0
+        ):
+            return LaneAssigner(rows, n_clusters, keep_bounds, tiers)
+    elif suits_dots(&rows.matrix, n_clusters):
         return DotAssigner(rows, n_clusters, keep_bounds, tiers)
-    if (
-        most_passes >= FEWEST_PASSES_TO_KEEP
-        and n_features > MOST_LANE_FEATURES
-        and n_clusters * n_features >= LEAST_PAIR_WORK
-        and rows.matrix.n_rows * round_up(n_clusters, PANEL) <= rows.bytes_to_keep
-    ):
+    elif suits_pairs(rows, n_clusters, most_passes):
         return PairAssigner(rows, n_clusters, tiers)
-    if n_features > MOST_LANE_FEATURES or (
-        keep_bounds
-        and n_clusters * (n_features + 4) >= LEAST_PANEL_WORK
-        and affordable_groups(rows) > 0
-    ):
-        return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
-    return LaneAssigner(rows, n_clusters, keep_bounds, tiers)
+    return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
