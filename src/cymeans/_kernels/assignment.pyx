@@ -230,9 +230,7 @@ cdef class ScreenedAssigner(Assigner):
 
     @cython.final
     cdef void pack_coarse_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
-        cdef Py_ssize_t slot
-        for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
-            pack_coarse_center(&self.coarse, slot)
+        pack_coarse_centers(&self.coarse, panel, self.n_clusters)
 
     cdef void summarise_drifts(self) noexcept nogil:
         pass

@@ -81,7 +81,15 @@ cdef bint enclose_centers(
     return True
 
 
-cdef void pack_coarse_center(const Coarse* coarse, Py_ssize_t slot) noexcept nogil:
+cdef void pack_coarse_centers(
+    const Coarse* coarse, Py_ssize_t panel, Py_ssize_t n_centers
+) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(panel * PANEL, min((panel + 1) * PANEL, n_centers)):
+        pack_coarse_center(coarse, slot)
+
+
+cdef inline void pack_coarse_center(const Coarse* coarse, Py_ssize_t slot) noexcept nogil:
     """Store -c, from the float32 screen's -2 c."""
     cdef const Screen* screen = &coarse.screen
     cdef const float* values = coarse.fine.centers + slot * coarse.fine.width

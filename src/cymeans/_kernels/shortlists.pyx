@@ -2,6 +2,8 @@
 
 cdef enum:
     SHORTLIST = 8  # 4 misses too many moves in high dimensions, and 16 finds hardly more
+    LEAST_COARSE_LIST_WORK = 8192  # centres times features, from which rounding the rows pays
+    MOST_COARSE_LISTED = 3 * SHORTLIST  # contenders for a row; with more, the grid is too wide
 
 
 cdef struct Member:  # a row in the search
@@ -11,6 +13,8 @@ cdef struct Member:  # a row in the search
 @cython.final
 cdef class Shortlister(Kernel):
     cdef Screen screen
+    cdef Coarse coarse
+    cdef bint uses_coarse  # which changes the time, and not the lists
     cdef Means means
     cdef Member* members
     cdef Py_ssize_t n_clusters
@@ -25,6 +29,14 @@ cdef class Shortlister(Kernel):
     cdef int prepare(self, Rows rows, Py_ssize_t n_clusters) except -1:
         self.attach(rows)
         prepare_screen(&self.screen, self, n_clusters, PANEL_TILE)
+        self.uses_coarse = (
+            PAIRS_ARE_QUICK
+            and not self.sparse
+            and self.n_features <= MOST_COARSE_FEATURES
+            and n_clusters * self.n_features >= LEAST_COARSE_LIST_WORK
+        )
+        if self.uses_coarse:
+            prepare_coarse(&self.coarse, self, &self.screen, n_clusters, PANEL_TILE)
         self.n_clusters = n_clusters
         self.n_slots = round_up(n_clusters, PANEL)
         self.block_rows = rows_to_score_at_once(
@@ -45,11 +57,13 @@ cdef class Shortlister(Kernel):
         """`means` holds the same centres. Short lists are padded with `nobody`."""
         self.centers, self.means, self.members = centers[0], means, members
         self.length, self.nobody = length, nobody
-        self.run(
-            <Task>self.pack_panel,
-            self.n_slots // PANEL,
-            4.0 * EXACT_WORK * self.n_clusters * self.n_features,
+        cdef double packing_work = 4.0 * EXACT_WORK * self.n_clusters * self.n_features
+        self.run(<Task>self.pack_panel, self.n_slots // PANEL, packing_work)
+        self.uses_coarse = self.uses_coarse and enclose_centers(
+            &self.coarse, &self.rows.matrix, self.n_clusters, <double*>mine(self.spare, 0)
         )
+        if self.uses_coarse:
+            self.run(<Task>self.pack_coarse_panel, self.n_slots // PANEL, packing_work)
         return self.run(
             <Task>self.fill_block,
             ceil_div(self.n_rows, self.block_rows),
@@ -61,17 +75,24 @@ cdef class Shortlister(Kernel):
         for slot in range(panel * PANEL, min((panel + 1) * PANEL, self.n_clusters)):
             pack_center(&self.screen, slot, center_at(&self.centers, slot))
 
+    cdef void pack_coarse_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
+        pack_coarse_centers(&self.coarse, panel, self.n_clusters)
+
     cdef void fill_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t first = block * self.block_rows
         cdef Py_ssize_t i, count = min(self.block_rows, self.n_rows - first)
         cdef float* scores = <float*>mine(self.scores, thread)
         cdef float norms[SCORED_ROWS]
+        cdef const Screen* screen = &self.screen
+        cdef Py_ssize_t n_measured = 0
         if self.sparse:
             self.score_sparse_rows(first, count, scores, norms)
         else:
-            self.score_rows(first, count, scores, norms, thread)
+            screen = self.score_rows(first, count, scores, norms, thread)
         for i in range(count):
-            self.rank(first + i, scores + i * self.n_slots, norms[i], thread)
+            n_measured += self.rank(screen, first + i, scores + i * self.n_slots, norms[i], thread)
+        if n_measured > count * MOST_COARSE_LISTED:
+            self.uses_coarse = False
 
     cdef void score_sparse_rows(
         self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms
@@ -87,38 +108,43 @@ cdef class Shortlister(Kernel):
                     &self.screen, rows[i], panel, scores + i * self.n_slots + panel * PANEL
                 )
 
-    cdef void score_rows(
+    cdef const Screen* score_rows(
         self, Py_ssize_t first, Py_ssize_t count, float* scores, float* norms, int thread
     ) noexcept nogil:
+        """Return the screen that was used: the coarse one, unless a row is too long for it."""
         cdef float* values = <float*>mine(self.values, thread)
-        cdef const float* rows[SCORED_ROWS]
+        cdef float* rows[SCORED_ROWS]
+        cdef bint coarse = self.uses_coarse
         cdef Py_ssize_t i
         for i in range(count):
             rows[i] = values + i * self.screen.width
-            norms[i] = screen_row(
-                &self.screen, self.row(first + i, thread), -1, <float*>rows[i]
-            ).norm
-        score_all_panels(&self.screen, rows, count, self.n_slots, scores)
+            if coarse:
+                round_row(&self.coarse, self.row(first + i, thread), rows[i])
+                norms[i] = screen_words(&self.coarse.screen, rows[i], -1).norm
+                coarse = norms[i] < INFINITY
+        for i in range(0 if coarse else count):
+            norms[i] = screen_row(&self.screen, self.row(first + i, thread), -1, rows[i]).norm
+        cdef const Screen* screen = &self.coarse.screen if coarse else &self.screen
+        score_all_panels(screen, <const float**>rows, count, self.n_slots, scores)
+        return screen
 
-    cdef void rank(
-        self, Py_ssize_t row, const float* scores, float norm, int thread
+    cdef Py_ssize_t rank(
+        self, const Screen* screen, Py_ssize_t row, const float* scores, float norm, int thread
     ) noexcept nogil:
+        """Return how many centres had to be measured."""
         cdef int* contenders = <int*>mine(self.contenders, thread)
         cdef AnyRow values = self.any_row(row, thread)
         cdef vec norms = vec_splat(norm)
-        cdef vec cutoff = at_most(
-            &self.screen, vec_splat(cutoff_score(scores, self.n_slots, self.length)), norms
+        cdef float reach = screen.slack + upper_bound_of(
+            screen, cutoff_score(scores, self.n_slots, self.length), norm
         )
+        cdef vec cutoff = vec_splat(reach * reach * ROUND_UP)
         cdef Py_ssize_t _, v, i, count = 0
-        if not norm < self.screen.trusted:
-            cutoff = vec_splat(INFINITY)
-            if not is_usable(&values, self.n_features):
-                self.met_unusable_value = True
+        if not norm < screen.trusted and not is_usable(&values, self.n_features):
+            self.met_unusable_value = True
         for v in range(self.n_slots // LANES):
             count += list_lanes(
-                vec_less(
-                    cutoff, at_least(&self.screen, vec_load(scores + v * LANES), norms)
-                ) ^ ALL_LANES,
+                vec_less(cutoff, at_least(screen, vec_load(scores + v * LANES), norms)) ^ ALL_LANES,
                 v * LANES,
                 contenders + count,
             )
@@ -139,6 +165,7 @@ cdef class Shortlister(Kernel):
             contenders += MEASURED_AT_ONCE
         if listed[0] == self.nobody:  # the row is unusable, and the pass will be refused
             listed[0] = 0
+        return count
 
 
 cdef inline void insert_sorted(double* keys, int* items, double key, int item) noexcept nogil:
