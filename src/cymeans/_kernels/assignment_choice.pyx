@@ -14,6 +14,7 @@ cdef enum:
     MOST_DOT_CLUSTERS = 24
     FEATURES_PER_DOT_CLUSTER = 32
     MOST_DOT_CLUSTERS_FOR_FEW_ROWS = 128
+    FEWEST_BOUNDED_ROWS_PER_CLUSTER = 8  # with fewer, centres move too far for margins to last
     # Centres times features.
     LEAST_PANEL_WORK = 12_000
     LEAST_PAIR_WORK = 36_000
@@ -60,6 +61,7 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
         ):
             return LaneAssigner(rows, n_clusters, keep_bounds, tiers)
     elif suits_dots(&rows.matrix, n_clusters):
+        keep_bounds &= rows.matrix.n_rows >= FEWEST_BOUNDED_ROWS_PER_CLUSTER * n_clusters
         return DotAssigner(rows, n_clusters, keep_bounds, tiers)
     elif suits_pairs(rows, n_clusters, most_passes):
         return PairAssigner(rows, n_clusters, tiers)

@@ -35,7 +35,7 @@ cdef int prepare_coarse(
     cdef Screen* screen = &coarse.screen
     cdef Py_ssize_t slot, n_words = ceil_div(fine.n_features, 2)
     allocate_centers(screen, owner, n_centers, n_words, fine.run)
-    set_rounding_error(screen, 8)  # in adding up a vector's lanes
+    set_rounding_error(screen, 8, 0)  # in adding up a vector's lanes
     screen.half_norms = <int*>owner.allocate(round_up(n_centers, PANEL), sizeof(int))
     for slot in range(round_up(n_centers, PANEL)):
         screen.half_norms[slot] = INT_MAX

@@ -59,7 +59,7 @@ cdef struct Screened:
 
 
 cdef Py_ssize_t rounded_additions(const Matrix* matrix, Tile tile) noexcept nogil:
-    """The additions that can round in a score, plus those in the longest chain of |x|^2."""
+    """The additions that can round in a lane or panel tile, plus those in a chain of |x|^2."""
     cdef Py_ssize_t row, longest = 0
     if is_sparse(matrix):
         for row in range(matrix.n_rows):
@@ -68,12 +68,7 @@ cdef Py_ssize_t rounded_additions(const Matrix* matrix, Tile tile) noexcept nogi
         return 2 * (SPARSE_RUN // SPARSE_SUMS + SPARSE_SUMS + longest // SPARSE_RUN + 2)
     if tile == LANE_TILE:
         return 2 * matrix.n_features
-    # A dot tile's additions are like those; 6 covers the sum across a vector and what follows it.
-    cdef Py_ssize_t in_dots = 3 * (matrix.n_features // LANES + 6)
-    cdef Py_ssize_t in_panels = matrix.n_features + matrix.n_features // LANES + 5
-    if tile == PAIR_TILE:
-        return max(in_dots, in_panels)
-    return in_dots if tile == DOT_TILE else in_panels
+    return 0 if tile == DOT_TILE else matrix.n_features + matrix.n_features // LANES + 5
 
 
 cdef int prepare_screen(
@@ -87,7 +82,10 @@ cdef int prepare_screen(
     screen.origin = <double*>owner.allocate_zeros(screen.width, sizeof(double))
     screen.single_origin = <float*>owner.allocate_zeros(screen.width, sizeof(float))
     choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
-    set_rounding_error(screen, rounded_additions(matrix, tile))
+    cdef Py_ssize_t dot_chain = 0
+    if tile in (DOT_TILE, PAIR_TILE):  # the roundings along a lane, and then across the vector
+        dot_chain = owner.n_features // LANES + 6
+    set_rounding_error(screen, rounded_additions(matrix, tile), dot_chain)
     return 0
 
 
@@ -109,13 +107,16 @@ cdef int allocate_centers(
     return 0
 
 
-cdef void set_rounding_error(Screen* screen, Py_ssize_t n_additions) noexcept nogil:
+cdef void set_rounding_error(
+    Screen* screen, Py_ssize_t n_additions, Py_ssize_t dot_chain
+) noexcept nogil:
     cdef double error = (n_additions + 16) * <double>ROUNDOFF
-    screen.trusted = TRUSTED if error <= 1.0 / 64 else -1
-    error = min(error, 1.0 / 64)
-    screen.absolute_error = 1.5 * error
-    screen.widen = 1 / (1 - 8 * error)
-    screen.shrink = 1 / (1 + 8 * error)
+    cdef double dot_error = dot_chain * <double>ROUNDOFF
+    screen.trusted = TRUSTED if error + dot_error <= 1.0 / 64 else -1
+    cdef double relative_error = min(8 * error + 1.5 * dot_error, 1.0 / 8)
+    screen.absolute_error = min(1.5 * error + 4.5 * dot_error, 1.0 / 8)
+    screen.widen = 1 / (1 - relative_error)
+    screen.shrink = 1 / (1 + relative_error)
     screen.floor = UNDERFLOW
 
 

@@ -55,7 +55,6 @@ cdef class ClusterSums(Kernel):
         self.n_moved = self.n_rows
         self.width = round_up(self.n_features, DLANES)
         self.clusters = <Cluster*>self.allocate_zeros(n_clusters, sizeof(Cluster))
-        self.anchors = <double*>self.allocate_zeros(n_clusters * self.width, sizeof(double))
         self.means = self.allocate_scratch(self.width, sizeof(double))
         if self.sparse:
             self.zeros = self.allocate_scratch(self.n_features, sizeof(double))
@@ -77,7 +76,9 @@ cdef class ClusterSums(Kernel):
         self.moved_in_stripe = <Py_ssize_t*>self.allocate(self.n_stripes, sizeof(Py_ssize_t))
         self.tally_bytes = sizeof(Tally) + self.width * sizeof(double)
         self.tallies.stride = n_clusters * self.tally_bytes
-        self.tallies.data = <char*>self.allocate_zeros(self.n_stripes, self.tallies.stride)
+        # In one piece, which glibc keeps for the next small fit instead of faulting it in again.
+        self.tallies.data = <char*>self.allocate_zeros(self.n_stripes + 1, self.tallies.stride)
+        self.anchors = <double*>mine(self.tallies, self.n_stripes)
 
     def follow(self, cnp.ndarray labels not None):
         """Bring the sums in line with labels, all below n_clusters; return how many rows moved."""
