@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -110,8 +111,9 @@ def test_a_column_of_unix_times_does_not_drown_the_others():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_a_far_column_that_a_few_rows_lack(kernels, metric):
-    X, _ = thinned(blobs(3000, 30), seed=1)
+@pytest.mark.parametrize("n_features", [30, 60])
+def test_a_far_column_that_a_few_rows_lack(kernels, metric, n_features):
+    X, _ = thinned(blobs(3000, n_features), seed=1)
     X[:, 4] = (2000 + X[:, 4]) * (np.arange(3000) % 331 > 0)
     dense, ours = (
         KMeans(40, metric=metric, algorithm="lloyd", random_state=0).fit(data)
@@ -155,6 +157,14 @@ def test_nan_is_refused_with_its_place(method):
     X[200, 7] = np.nan
     with pytest.raises(ValueError, match="NaN at row 200, column 7"):
         getattr(KMeans(6).fit(CSR), method)(sparse.csr_array(X))
+
+
+@given(rows=st.lists(st.lists(st.integers(0, 4), max_size=3), min_size=1, max_size=5))
+def test_unsorted_or_repeated_columns_are_noticed(kernels, rows):
+    starts = np.cumsum([0, *map(len, rows)])
+    columns = np.array([column for row in rows for column in row], starts.dtype)
+    csr = sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(rows), 5))
+    assert kernels.is_canonical(csr) == all(row == sorted(set(row)) for row in rows)
 
 
 @pytest.mark.parametrize(("part", "value"), [("indices", 30), ("indices", -1), ("indptr", 10**6)])

@@ -84,6 +84,40 @@ def test_rows_whose_rounding_to_the_grid_all_points_one_way(kernels, make_assign
         places += rng.normal(0, 1e-5, 30)
 
 
+@pytest.mark.parametrize("whole_numbers", [False, True])
+def test_a_long_run_on_wide_rows_with_many_centres(kernels, make_assigner, whole_numbers):
+    # Rows of very different lengths, so that every row's bounds have a scale of their own.
+    rng = np.random.default_rng(0)
+    X = blobs(900, 200, 30) * 2.0 ** rng.integers(-6, 3, (900, 1))
+    X = X.round() if whole_numbers else X
+    centers = X[:150]
+    assigner = make_assigner(kernels.Rows(X, None, 2), 150)
+    for step in range(10):
+        labels = assigner.assign(centers)
+        assert_array_equal(labels, reference.assign(X, centers))
+        centers = reference.update_centers(X, labels, centers)
+        centers[step::10] += (X[rng.integers(900, size=15)] - centers[step::10]) * 0.7**step
+
+
+def test_a_centre_that_creeps_up_from_afar(kernels, make_assigner):
+    X = np.random.default_rng(0).random((64, 2))
+    centers = np.vstack([X[:39], [[9, 0.5]]])
+    assigner = make_assigner(kernels.Rows(X, None, 1), 40)
+    for _ in range(1000):
+        assert_array_equal(assigner.assign(centers), reference.assign(X, centers))
+        centers[-1, 0] -= centers[-1, 0] / 300
+
+
+@pytest.mark.parametrize("n_features", [200, 3000])
+def test_rounding_that_adds_up_along_a_wide_row(kernels, make_assigner, n_features):
+    # Equal terms round alike, which is the worst case that the float32 screen allows for.
+    rng = np.random.default_rng(0)
+    places = np.append(rng.uniform(0.5, 0.5 + 1e-2, 200), np.zeros(201))
+    X = places[:, None].repeat(n_features, axis=1)
+    labels = make_assigner(kernels.Rows(X, None, 2), 20, False).assign(X[:20])
+    assert_array_equal(labels, reference.assign(X, X[:20]))
+
+
 def test_centres_that_outgrow_the_grid(kernels, make_assigner):
     X = np.random.default_rng(0).standard_t(1.5, (5000, 5))
     centers = X[:20] / 9

@@ -31,6 +31,18 @@ def test_the_start_is_one_lloyd_step_and_sweeps_only_lower_its_cost(kernels, pro
     assert reference.inertia(X, means, reference.assign(X, means), weights) <= costs[-1] + 1e-6
 
 
+@pytest.mark.parametrize("far_row", [0, 1, 2000])
+@pytest.mark.parametrize("factor", [1, 3, 1e4])
+def test_the_start_on_wide_rows_with_a_far_row_or_centre(kernels, far_row, factor):
+    X = blobs(2001, 100, 20)
+    X[far_row] *= factor
+    centers = X[1:101].copy()
+    search = kernels.LocalSearch(kernels.Rows(X, None, 2), 100, 100)
+    search.start(centers)
+    expected = reference.update_centers(X, reference.assign(X, centers), centers)
+    assert_allclose(search.centers(), expected, rtol=1e-9, atol=1e-9)
+
+
 def test_a_move_counts_the_shift_of_both_means(kernels):
     # 2 is nearer to its own mean, 1, than to 3.5, so Lloyd's iteration stops here.
     search = kernels.LocalSearch(kernels.Rows(np.array([[0], [2], [3.5]]), None, 1), 2, 2)

@@ -1,5 +1,9 @@
 # The border with Python: arrays are checked here, so that no kernel can read past one.
 
+ctypedef fused sparse_index:
+    cnp.int32_t
+    cnp.int64_t
+
 cdef enum:
     MAPPED_THRIFT = 8  # a file gets this many times less working memory than an array of its size
     LEAST_ALLOWED_BYTES = 64_000_000  # a fit may use these, or half of its input's
@@ -55,20 +59,36 @@ cdef Matrix sparse_matrix_of(csr) except *:
 def is_canonical(csr):
     """Whether each row's columns strictly increase. Raises if an index points outside."""
     cdef Matrix matrix = sparse_matrix_of(csr)
-    cdef Py_ssize_t row, i, start, stop, column, previous, n_entries = len(csr.data)
-    cdef bint canonical = True, inside = True
+    cdef Py_ssize_t n_entries = len(csr.data)
+    if matrix.index_size == 4:
+        return are_in_order(&matrix, <const cnp.int32_t*>matrix.columns, n_entries)
+    return are_in_order(&matrix, <const cnp.int64_t*>matrix.columns, n_entries)
+
+
+cdef bint are_in_order(
+    const Matrix* matrix, const sparse_index* columns, Py_ssize_t n_entries
+) except -1:
+    """Columns may fall only where a row starts. Counting spares a branch on each row's length."""
+    cdef const sparse_index* starts = <const sparse_index*>matrix.row_starts
+    cdef Py_ssize_t row, i, n_falls = 0, n_outside = 0, first = starts[0]
     for row in range(matrix.n_rows):
-        start, stop, previous = row_start(&matrix, row), row_start(&matrix, row + 1), -1
-        if not 0 <= start <= stop <= n_entries:
+        if not 0 <= starts[row] <= starts[row + 1] <= n_entries:
             raise ValueError(f"X is a damaged sparse matrix: indptr is out of order at row {row}.")
-        for i in range(start, stop):
-            column = index_at(matrix.columns, matrix.index_size, i)
-            inside &= <size_t>column < <size_t>matrix.n_features
-            canonical &= column > previous
-            previous = column
-        if not inside:
-            raise ValueError(f"X is a damaged sparse matrix: row {row} has a column outside it.")
-    return canonical
+    cdef Py_ssize_t last = starts[matrix.n_rows] - 1
+    for i in range(first, last + 1):
+        n_outside += <size_t>columns[i] >= <size_t>matrix.n_features
+    for row in range(matrix.n_rows if n_outside else 0):
+        for i in range(starts[row], starts[row + 1]):
+            if <size_t>columns[i] >= <size_t>matrix.n_features:
+                raise ValueError(
+                    f"X is a damaged sparse matrix: row {row} has a column outside it."
+                )
+    for i in range(first, last):
+        n_falls += columns[i + 1] <= columns[i]
+    for row in range(matrix.n_rows if first < last else 0):
+        i = clamp(starts[row], first + 1, last)
+        n_falls -= (i == starts[row]) & (i < starts[row + 1]) & (columns[i] <= columns[i - 1])
+    return n_falls == 0
 
 
 def check_centers(cnp.ndarray centers not None, name):

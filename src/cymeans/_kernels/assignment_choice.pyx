@@ -10,6 +10,7 @@ cdef enum:
     FEWEST_COARSE_CLUSTERS = 32
     FEWEST_PASSES_TO_KEEP = 5
     MOST_LANE_FEATURES = 192
+    MOST_SPARSE_LANE_FEATURES = 32
     # Dot tiles take this many centres; up to twice as many on wider rows, and more on few rows.
     MOST_DOT_CLUSTERS = 24
     FEATURES_PER_DOT_CLUSTER = 32
@@ -51,12 +52,12 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
     cdef int tiers = tiers_for(&rows.matrix, n_clusters, most_passes)
     if rows.n_values < FEWEST_SCREENED_ROWS * n_features // (SPARSE_WORK if sparse else 1):
         return Assigner(rows, n_clusters)
-    if sparse:
+    if sparse and n_features > MOST_SPARSE_LANE_FEATURES:
         return PanelAssigner(rows, n_clusters, keep_bounds, tiers)
     if n_features <= MOST_LANE_FEATURES:
         if not (
             keep_bounds
-            and n_clusters * (n_features + 4) >= LEAST_PANEL_WORK
+            and n_clusters * (n_features + 4) >= LEAST_PANEL_WORK // (2 if sparse else 1)
             and affordable_groups(rows) > 0
         ):
             return LaneAssigner(rows, n_clusters, keep_bounds, tiers)

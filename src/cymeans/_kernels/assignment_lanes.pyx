@@ -10,7 +10,7 @@ cdef class LaneAssigner(MarginAssigner):
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters, bint keep_bounds, int tiers):
         self.setup_margins(rows, n_clusters, keep_bounds, tiers, LANE_TILE)
         self.tiles = lane_tile_scratch(self)
-        if self.n_features < PARTIAL_SUMS and n_clusters >= PANEL:
+        if self.n_features < PARTIAL_SUMS and n_clusters >= PANEL and not self.sparse:
             self.distances = self.allocate_scratch(n_clusters + DLANES, sizeof(double))
             self.columns = <double*>self.allocate(
                 (n_clusters + DLANES) * self.n_features, sizeof(double)
@@ -58,6 +58,8 @@ cdef class LaneAssigner(MarginAssigner):
                 load_kept_lane_tile(&tile, &self.coarse, first, due + at)
             elif tier == ROUNDED:
                 load_rounded_lane_tile(&tile, &self.coarse, self, first, due + at, thread)
+            elif self.sparse:
+                load_sparse_lane_tile(&tile, screen, &self.rows.matrix, first, due + at)
             else:
                 load_lane_tile(&tile, screen, &self.rows.matrix, first, due + at, count - at)
             aim_ahead(&ahead, due + at, count - at)

@@ -61,13 +61,13 @@ cdef struct Screened:
 cdef Py_ssize_t rounded_additions(const Matrix* matrix, Tile tile) noexcept nogil:
     """The additions that can round in a lane or panel tile, plus those in a chain of |x|^2."""
     cdef Py_ssize_t row, longest = 0
+    if tile == LANE_TILE:
+        return 2 * matrix.n_features
     if is_sparse(matrix):
         for row in range(matrix.n_rows):
             longest = max(longest, row_length(matrix, row))
         # Each may round a sum of 2 M, not M; the norm is summed in float64.
         return 2 * (SPARSE_RUN // SPARSE_SUMS + SPARSE_SUMS + longest // SPARSE_RUN + 2)
-    if tile == LANE_TILE:
-        return 2 * matrix.n_features
     return 0 if tile == DOT_TILE else matrix.n_features + matrix.n_features // LANES + 5
 
 

@@ -42,7 +42,7 @@ cdef class Seeder(Kernel):
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters):
         self.attach(rows)
-        prepare_screen(&self.screen, self, PANEL, LANE_TILE)
+        prepare_screen(&self.screen, self, PANEL, PANEL_TILE if self.sparse else LANE_TILE)
         cdef Py_ssize_t block, row, padded = self.n_rows + LANES
         self.most_seeds = n_clusters
         self.seed_rows = <Py_ssize_t*>self.allocate(n_clusters, sizeof(Py_ssize_t))

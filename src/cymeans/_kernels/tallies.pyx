@@ -91,7 +91,7 @@ cdef void add_entries(
     cdef double* sums = offsets_of(tally)
     cdef double gap, squares = 0
     cdef Py_ssize_t i, column
-    for i in range(row.count):
+    for i in range(row.count if anchor.count else 0):
         zeros[entry_column(row, i)] = entry_value(row, i)
     for i in range(anchor.count):
         column = entry_column(anchor, i)
@@ -100,7 +100,7 @@ cdef void add_entries(
         squares += gap * gap
     for i in range(row.count):
         column = entry_column(row, i)
-        gap, zeros[column] = zeros[column], 0
+        gap, zeros[column] = zeros[column] if anchor.count else entry_value(row, i), 0
         sums[column] += weight * gap
         squares += gap * gap
     count_row(tally, weight, squares)
