@@ -171,20 +171,19 @@ cdef class ClusterSums(Kernel):
     cdef void anchor_new_clusters(self) noexcept nogil:
         """Anchor each at its first row or, since every move then reads it, its shortest."""
         cdef const Matrix* matrix = &self.rows.matrix
-        cdef Py_ssize_t row, cluster, n_unanchored = self.n_empty
+        cdef Py_ssize_t row, cluster, length, n_unsettled = self.n_empty
         cdef Cluster* state
         for row in range(self.n_rows):
             cluster = self.labels[row]
             state = self.clusters + cluster
             if self.total(cluster).size or self.rows.weight(row) == 0:
                 continue
-            if not state.anchored:
+            length = row_length(matrix, row) if self.sparse else 0
+            if not state.anchored or self.sparse and length < row_length(matrix, state.anchor_row):
                 state.anchored, state.anchor_row = True, row
-                n_unanchored -= 1
-                if not n_unanchored and not self.sparse:
+                n_unsettled -= length == 0
+                if not n_unsettled:
                     break
-            elif self.sparse and row_length(matrix, row) < row_length(matrix, state.anchor_row):
-                state.anchor_row = row
         for cluster in range(self.n_clusters):
             if self.clusters[cluster].anchored and not self.total(cluster).size:
                 copy_row(matrix, self.clusters[cluster].anchor_row, self.anchor(cluster))
