@@ -51,6 +51,12 @@ def test_the_search_stays_within_the_memory_limit(shape, n_clusters):
     assert peak < 32 * len(X) + max(64e6, X.nbytes / 2)
 
 
+def test_a_sample_and_its_rounded_rows_share_the_memory_limit():
+    X = np.random.default_rng(0).integers(256, size=(12_000, 8000), dtype=np.uint8)
+    peak = peak_bytes(lambda: KMeans(8, max_iter=1, random_state=0).fit(X))
+    assert peak < 32 * len(X) + 64e6
+
+
 def test_long_sparse_rows_do_not_swell_the_sample():
     lengths = np.where(np.arange(400_000) % 100, 3, 2000)
     starts = np.append(0, lengths.cumsum()).astype(np.int32)

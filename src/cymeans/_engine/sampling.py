@@ -83,8 +83,12 @@ def sample_of(
         rows, weights = draw_sample(data, shares, size, stream)
         n_entries = 0 if data.is_dense else (data.X.indptr[rows + 1] - data.X.indptr[rows]).sum()
         if n_entries <= most_entries or size == 1:
-            return data.subset(rows, weights / weights.max())
+            break
         size //= 2
+    sample = data.subset(rows, weights / weights.max())
+    # The copy and what a fit of it keeps come out of the same room.
+    sample.rows.bytes_to_keep = max(0, data.rows.bytes_to_keep - sample.rows.memory_basis)
+    return sample
 
 
 def _draw_evenly(
