@@ -43,6 +43,22 @@ def test_the_start_on_wide_rows_with_a_far_row_or_centre(kernels, far_row, facto
     assert_allclose(search.centers(), expected, rtol=1e-9, atol=1e-9)
 
 
+def test_giving_up_the_coarse_screen_midway_does_not_depend_on_the_threads(kernels):
+    # Far from zero, float32 misorders centres that only the coarse screen lets through.
+    rng = np.random.default_rng(0)
+    X = 30_000 + (rng.random((8000, 128)) < 0.1).astype(np.int16)
+    centers = X[rng.integers(8000, size=(100, 30))].mean(axis=1)
+    X[4100:4200] = 30_000  # about as near to all these centres
+    centers[:40] = 30_000 + rng.normal(0, 1e-3, (40, 128))
+
+    def costs(n_threads):
+        search = kernels.LocalSearch(kernels.Rows(X, None, n_threads), 100, 100)
+        search.start(centers)
+        return [search.sweep() for _ in range(3)]
+
+    assert costs(1) == costs(2) == costs(3)
+
+
 def test_a_move_counts_the_shift_of_both_means(kernels):
     # 2 is nearer to its own mean, 1, than to 3.5, so Lloyd's iteration stops here.
     search = kernels.LocalSearch(kernels.Rows(np.array([[0], [2], [3.5]]), None, 1), 2, 2)

@@ -14,7 +14,7 @@ cdef struct Member:  # a row in the search
 cdef class Shortlister(Kernel):
     cdef Screen screen
     cdef Coarse coarse
-    cdef bint uses_coarse  # which changes the time, and not the lists
+    cdef bint uses_coarse
     cdef Means means
     cdef Member* members
     cdef Py_ssize_t n_clusters
@@ -62,13 +62,15 @@ cdef class Shortlister(Kernel):
         self.uses_coarse = self.uses_coarse and enclose_centers(
             &self.coarse, &self.rows.matrix, self.n_clusters, <double*>mine(self.spare, 0)
         )
+        cdef Py_ssize_t n_blocks = ceil_div(self.n_rows, self.block_rows)
         if self.uses_coarse:
             self.run(<Task>self.pack_coarse_panel, self.n_slots // PANEL, packing_work)
-        return self.run(
-            <Task>self.fill_block,
-            ceil_div(self.n_rows, self.block_rows),
-            self.n_rows * self.row_work(),
-        )
+            self.run(<Task>self.try_coarse_block, n_blocks, self.n_rows * self.row_work())
+        # The screens can end a list differently, and which blocks came before the one that gave up
+        # depends on the threads. So all of them are done again.
+        if not self.uses_coarse:
+            self.run(<Task>self.fill_block, n_blocks, self.n_rows * self.row_work())
+        return 0
 
     cdef void pack_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
         cdef Py_ssize_t slot
@@ -77,6 +79,10 @@ cdef class Shortlister(Kernel):
 
     cdef void pack_coarse_panel(self, Py_ssize_t panel, int thread) noexcept nogil:
         pack_coarse_centers(&self.coarse, panel, self.n_clusters)
+
+    cdef void try_coarse_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        if self.uses_coarse:
+            self.fill_block(block, thread)
 
     cdef void fill_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t first = block * self.block_rows
