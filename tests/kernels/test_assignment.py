@@ -10,7 +10,7 @@ ASSIGNERS = {
     "direct": lambda kernels, rows, k, *_: kernels.Assigner(rows, k),
     "lanes": lambda kernels, *arguments: kernels.LaneAssigner(*arguments),
     "dots": lambda kernels, *arguments: kernels.DotAssigner(*arguments),
-    "pairs": lambda kernels, rows, k, _, tiers: kernels.PairAssigner(rows, k, tiers),
+    "bytes": lambda kernels, rows, k, _, tiers: kernels.ByteAssigner(rows, k, tiers),
     "panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments),
     "merged panels": lambda kernels, *arguments: kernels.PanelAssigner(*arguments, 2),
 }

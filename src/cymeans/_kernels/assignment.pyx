@@ -110,7 +110,7 @@ cdef class ScreenedAssigner(Assigner):
     @cython.final
     cdef int setup_screen(self, bint keep_bounds, Tile tile) except -1:
         cdef Py_ssize_t slot
-        if self.sparse and tile in (DOT_TILE, PAIR_TILE):
+        if self.sparse and tile in (DOT_TILE, BOTH_TILES):
             raise TypeError("dot tiles take dense rows")
         self.keeps_bounds = keep_bounds
         self.pair_work = self.distance_work() / EXACT_WORK - 4

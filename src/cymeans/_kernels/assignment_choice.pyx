@@ -18,7 +18,7 @@ cdef enum:
     FEWEST_BOUNDED_ROWS_PER_CLUSTER = 8  # with fewer, centres move too far for margins to last
     # Centres times features.
     LEAST_PANEL_WORK = 12_000
-    LEAST_PAIR_WORK = 36_000
+    LEAST_BYTE_WORK = 36_000
 
 
 cdef int tiers_for(const Matrix* matrix, Py_ssize_t n_clusters, Py_ssize_t most_passes) noexcept:
@@ -37,10 +37,10 @@ cdef bint suits_dots(const Matrix* matrix, Py_ssize_t n_clusters) noexcept:
     )
 
 
-cdef bint suits_pairs(Rows rows, Py_ssize_t n_clusters, Py_ssize_t most_passes) noexcept:
+cdef bint suits_bytes(Rows rows, Py_ssize_t n_clusters, Py_ssize_t most_passes) noexcept:
     return (
         most_passes >= FEWEST_PASSES_TO_KEEP
-        and n_clusters * rows.matrix.n_features >= LEAST_PAIR_WORK
+        and n_clusters * rows.matrix.n_features >= LEAST_BYTE_WORK
         and rows.matrix.n_rows * round_up(n_clusters, PANEL) <= rows.bytes_to_keep
     )
 
@@ -64,6 +64,6 @@ def make_assigner(Rows rows not None, Py_ssize_t n_clusters, Py_ssize_t most_pas
     elif suits_dots(&rows.matrix, n_clusters):
         keep_bounds &= rows.matrix.n_rows >= FEWEST_BOUNDED_ROWS_PER_CLUSTER * n_clusters
         return DotAssigner(rows, n_clusters, keep_bounds, tiers)
-    elif suits_pairs(rows, n_clusters, most_passes):
-        return PairAssigner(rows, n_clusters, tiers)
+    elif suits_bytes(rows, n_clusters, most_passes):
+        return ByteAssigner(rows, n_clusters, tiers)
     return PanelAssigner(rows, n_clusters, keep_bounds, tiers)

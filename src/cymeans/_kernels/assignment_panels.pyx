@@ -7,7 +7,6 @@
 cdef enum:
     MAX_GROUPS = 256  # beyond this, keeping the bounds costs more than finer pruning saves
     PANELS_PER_TIE = 4  # breaking one costs as much as scoring a row against these
-    MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
 
 
 cdef Py_ssize_t affordable_groups(Rows rows) noexcept:

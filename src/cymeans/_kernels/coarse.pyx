@@ -10,6 +10,7 @@ cdef enum:
     TOO_LONG = 32_767  # stands first in a row that is longer, or not finite
     LEAST_TOO_LONG_NORM = 1_050_000_000
     MOST_COARSE_FEATURES = 1 << 14  # rounding these lengthens a row by at most 64 steps
+    MOST_COARSE_CONTENDERS = 8  # the float32 screen is quicker than measuring more
     RADIUS_SAMPLE = 32
     # Of the longest sampled row or centre, in percent. Longer rows are rare, and only slower.
     RADIUS_ROOM = 125

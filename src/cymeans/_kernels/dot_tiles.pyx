@@ -69,7 +69,7 @@ cdef inline vec dot_scores(const Screen* screen, const float* sums, vec norms) n
     )
 
 
-cdef struct Fetch:
+cdef struct Fetch:  # one prefetch for each cache line of a row
     const char* start
     Py_ssize_t step
 
@@ -109,15 +109,14 @@ cdef void score_listed_centers(
 ) noexcept nogil:
     """One row, in whole cache lines, against any centres. The list goes on for PANEL more slots."""
     cdef float sums[LANES * LANES]
-    cdef Py_ssize_t at = 0, n_lines = screen.width // LINE_FLOATS
+    cdef Py_ssize_t i, at = 0, n_lines = screen.width // LINE_FLOATS
     cdef Fetch fetch = Fetch(
         upcoming, ceil_div(upcoming_bytes, n_lines * ceil_div(count, LISTED_AT_ONCE))
     )
     cdef float* out_sums
     cdef vec norms
-    for at in range(LISTED_AT_ONCE, LANES):
-        vec_store(sums + at * LANES, vec_splat(0))
-    at = 0
+    for i in range(LISTED_AT_ONCE, LANES):
+        vec_store(sums + i * LANES, vec_splat(0))
     while at < count:
         out_sums = sums + at % LANES * LANES
         if screen.half_norms:

@@ -31,7 +31,7 @@ class LaneAssigner(Assigner):
 class DotAssigner(Assigner):
     def __init__(self, rows: Rows, n_clusters: int, keep_bounds: bool, tiers: int) -> None: ...
 
-class PairAssigner(Assigner):
+class ByteAssigner(Assigner):
     def __init__(self, rows: Rows, n_clusters: int, tiers: int) -> None: ...
 
 class PanelAssigner(Assigner):

@@ -28,7 +28,7 @@ cdef enum Tile:  # what fills the lanes of a vector
     LANE_TILE  # rows
     PANEL_TILE  # centres
     DOT_TILE  # features
-    PAIR_TILE  # either of those two
+    BOTH_TILES  # panel and dot tiles in turn
 
 
 cdef struct Screen:
@@ -76,14 +76,14 @@ cdef int prepare_screen(
 ) except -1:
     cdef const Matrix* matrix = &owner.rows.matrix
     cdef Py_ssize_t run = 0 if tile == DOT_TILE else 1
-    if tile in (PANEL_TILE, PAIR_TILE) and not owner.sparse:
+    if tile in (PANEL_TILE, BOTH_TILES) and not owner.sparse:
         run = FEATURE_RUN
     allocate_centers(screen, owner, n_centers, owner.n_features, run)
     screen.origin = <double*>owner.allocate_zeros(screen.width, sizeof(double))
     screen.single_origin = <float*>owner.allocate_zeros(screen.width, sizeof(float))
     choose_frame(screen, matrix, <double*>mine(owner.spare, 0))
     cdef Py_ssize_t dot_chain = 0
-    if tile in (DOT_TILE, PAIR_TILE):  # the roundings along a lane, and then across the vector
+    if tile in (DOT_TILE, BOTH_TILES):  # the roundings along a lane, and then across the vector
         dot_chain = owner.n_features // LANES + 6
     set_rounding_error(screen, rounded_additions(matrix, tile), dot_chain)
     return 0

@@ -1,10 +1,10 @@
-# Assignment for many features and many centres, with a bound for each pair of row and centre.
+# Assignment for many features and many centres, with a byte bound for each row and centre.
 #
 # A due row is scored against its own centre, and then against each rival: a centre that is not
 # ruled out by that. Rows with many rivals wait, and then meet all the centres in panel tiles.
 
 cdef enum:
-    PAIR_COST_PERCENT = 250  # of scoring one pair alone, relative to its share of a panel tile
+    RIVAL_COST_PERCENT = 250  # of scoring a centre alone, relative to its share of a panel tile
 
 
 cdef struct Waiting:
@@ -24,7 +24,7 @@ cdef struct Visit:  # of a block's rows to one tier
 
 
 @cython.final
-cdef class PairAssigner(ScreenedAssigner):
+cdef class ByteAssigner(ScreenedAssigner):
     cdef Py_ssize_t n_slots
     cdef Py_ssize_t most_waiting
     cdef Gauge* gauges
@@ -37,9 +37,9 @@ cdef class PairAssigner(ScreenedAssigner):
 
     def __init__(self, Rows rows not None, Py_ssize_t n_clusters, int tiers):
         self.setup(rows, n_clusters)
-        self.setup_screen(True, PAIR_TILE)
+        self.setup_screen(True, BOTH_TILES)
         self.n_slots = round_up(n_clusters, PANEL)
-        self.setup_coarse(tiers, PAIR_TILE, rows.bytes_to_keep - self.n_rows * self.n_slots)
+        self.setup_coarse(tiers, BOTH_TILES, rows.bytes_to_keep - self.n_rows * self.n_slots)
         self.gauges = <Gauge*>self.allocate(self.n_rows, sizeof(Gauge))
         self.lower_bounds = <cnp.uint8_t*>self.allocate(self.n_rows, self.n_slots)
         self.drift_steps = <cnp.uint8_t*>self.allocate_zeros(N_STEPS, self.n_slots)
@@ -133,7 +133,7 @@ cdef class PairAssigner(ScreenedAssigner):
         bounds[self.label_of[row]] = TOP_BYTE
         gauge.upper_bound = upper_bound_of(visit.screen, own.score, own.norm)
         cdef Py_ssize_t count = self.list_contenders(row, visit.thread)
-        if not count or count * PAIR_COST_PERCENT >= self.n_clusters * 100:
+        if not count or count * RIVAL_COST_PERCENT >= self.n_clusters * 100:
             prefetch_row(visit.matrix, visit.upcoming)
             return not count
         for i in range(PANEL):
