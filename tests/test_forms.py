@@ -98,6 +98,7 @@ DAYS = pd.date_range("2020-01-01", periods=3)
         (pd.DataFrame({"from": DAYS, "to": DAYS}), "column 'from' has dtype datetime64"),
         (pd.DataFrame([[1, 2j]], dtype=complex), "column 0 has dtype complex"),
         (pd.DataFrame([["1", "2"]], dtype=object), "holds str"),
+        (pd.DataFrame({"x": [1, 2], "y": [3, "?"]}), "column 'y' holds str"),
         (pd.DataFrame({"x": [1.0], "name": ["a"]}), "column 'name' has dtype str|holds str"),
         (pd.DataFrame({"x": pd.array([1, None], "Int64")}), "NaN at row 1"),
         (pd.DataFrame({"x": pd.array([True, None], "boolean"), "y": 1.0}), "NaN at row 1"),

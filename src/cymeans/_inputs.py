@@ -11,7 +11,7 @@ import numpy as np
 
 from cymeans import _kernels
 from cymeans._engine.dataset import FLOAT32, FLOAT64, Dataset, at_unit_length, float_type
-from cymeans._frames import table_to_array
+from cymeans._frames import column_labels, table_to_array
 from cymeans._kernels.limits import greatest, least
 from cymeans._parameters import check_choice, check_n_threads
 
@@ -57,7 +57,11 @@ def as_numbers(values: Any, name: str, in_place: bool = False) -> np.ndarray:
     if array.dtype.kind == "O":
         for kind in set(map(type, array.flat)):
             if issubclass(kind, _NOT_NUMBERS) or kind.__name__ == "NAType":
-                raise ValueError(f"{name} must hold real numbers, but holds {kind.__name__}.")
+                part = ""
+                if labels := column_labels(values):
+                    place = list(map(type, array.flat)).index(kind)
+                    part = f"its column {labels[place % len(labels)]!r} "
+                raise ValueError(f"{name} must hold real numbers, but {part}holds {kind.__name__}.")
     elif array.dtype.kind not in "fiub":
         lead = "Complex data not supported: " if array.dtype.kind == "c" else ""
         raise ValueError(f"{lead}{name} must hold real numbers, but has dtype {array.dtype}.")
